@@ -7,7 +7,7 @@ target in the last column. docs/datasets.md says where the public sets come from
 import os
 import platform
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,10 @@ class Split:
     y_train: Array
     X_test: Array
     y_test: Array
+
+    def head(self, rows: int | None) -> "Split":
+        """Keep the first `rows` training rows, or all of them for None."""
+        return replace(self, X_train=self.X_train[:rows], y_train=self.y_train[:rows])
 
 
 def set_files(folder: Path) -> dict[str, Path]:

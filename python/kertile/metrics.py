@@ -1,0 +1,220 @@
+"""Losses, scores and coverage for predicted quantiles and expectiles.
+
+`y_pred` is what the estimators predict: shape `(n,)` when `levels` is a number, and `(n, k)`
+when it is a sequence of k levels, in the same order.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+from sklearn.metrics import make_scorer, mean_pinball_loss
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+
+__all__ = [
+    "d2_score",
+    "d2_scorer",
+    "expectile_loss",
+    "interval_coverage",
+    "loss_scorer",
+    "quantile_coverage",
+    "quantile_loss",
+]
+
+_Array = NDArray[np.float64]
+
+
+def quantile_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    levels: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    average: bool = True,
+) -> float | _Array:
+    """Return the mean pinball loss: `τ r` for a residual `r ≥ 0`, else `(τ - 1) r`.
+
+    It is averaged over the levels too, unless `average=False` asks for one value a level.
+    """
+    losses = _level_losses(_LOSSES["quantile"], *_checked(y_true, y_pred, levels, sample_weight))
+    return float(losses.mean()) if average else losses
+
+
+def expectile_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    levels: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    average: bool = True,
+) -> float | _Array:
+    """Return the mean asymmetric squared loss: `τ r²` for a residual `r ≥ 0`, else `(1 - τ) r²`.
+
+    It is averaged over the levels too, unless `average=False` asks for one value a level.
+    """
+    losses = _level_losses(_LOSSES["expectile"], *_checked(y_true, y_pred, levels, sample_weight))
+    return float(losses.mean()) if average else losses
+
+
+def d2_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    levels: ArrayLike,
+    loss: str = "quantile",
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Return D², `1 - loss / loss of the best constants`, with each summed over the levels.
+
+    `loss` is "quantile" or "expectile". A perfect model scores 1, and the unconditional levels of
+    `y_true` score 0. As in scikit-learn, a constant `y_true` gives 1 if it is met and otherwise 0.
+    """
+    rule = _loss_named(loss)
+    y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
+    constants = np.broadcast_to(rule.best_constants(y, taus, weight), predictions.shape)
+    achieved = _level_losses(rule, y, predictions, taus, weight).sum()
+    baseline = _level_losses(rule, y, constants, taus, weight).sum()
+    return float(1 - achieved / baseline) if baseline > 0 else float(achieved == 0)
+
+
+def quantile_coverage(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    levels: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    atol: float = 0.0,
+) -> float | _Array:
+    """Return the share of targets below each predicted quantile, to compare with its level.
+
+    A true τ-quantile q only promises `P(y < q) ≤ τ ≤ P(y ≤ q)`, and with tied targets (zeros,
+    caps, counts) those two are far apart. The value returned is the one between them that is
+    nearest to τ, so a correct model scores τ. Targets within `atol` of q count as equal to it.
+    """
+    y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
+    residual, slack = y[:, None] - predictions, _checked_tolerance(atol)
+    below = np.average(residual < -slack, axis=0, weights=weight)
+    at_most = np.average(residual <= slack, axis=0, weights=weight)
+    shares = np.clip(taus, below, at_most)
+    return shares if np.ndim(levels) else float(shares[0])
+
+
+def interval_coverage(
+    y_true: ArrayLike,
+    intervals: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    atol: float = 0.0,
+) -> float:
+    """Return the share of targets in `intervals`, of shape `(n, 2)`.
+
+    A target on an end, or within `atol` of one, is inside.
+    """
+    y, weight = _checked_targets(y_true, sample_weight)
+    ends = check_array(intervals, dtype=np.float64, ensure_2d=False, input_name="intervals")
+    if ends.shape != (len(y), 2):
+        raise ValueError(f"intervals must have shape ({len(y)}, 2); got {ends.shape}.")
+    slack = _checked_tolerance(atol)
+    return float(np.average((ends[:, 0] - slack <= y) & (y <= ends[:, 1] + slack), weights=weight))
+
+
+def loss_scorer(levels: ArrayLike, loss: str = "quantile") -> Any:
+    """Return a scikit-learn scorer of the negated loss, for a model that predicts `levels`."""
+    _loss_named(loss)
+    metric = quantile_loss if loss == "quantile" else expectile_loss
+    return make_scorer(metric, greater_is_better=False, levels=_checked_levels(levels))
+
+
+def d2_scorer(levels: ArrayLike, loss: str = "quantile") -> Any:
+    """Return a scikit-learn scorer of `d2_score`, for a model that predicts `levels`."""
+    _loss_named(loss)
+    return make_scorer(d2_score, levels=_checked_levels(levels), loss=loss)
+
+
+class _Loss(NamedTuple):
+    mean: Callable[..., float]  # Called as `mean_pinball_loss` is.
+    best_constants: Callable[[_Array, _Array, _Array], _Array]
+
+
+def _mean_expectile_loss(
+    y: _Array, prediction: _Array, *, alpha: float, sample_weight: _Array
+) -> float:
+    residual = y - prediction
+    return float(np.average(np.abs(alpha - (residual < 0)) * residual**2, weights=sample_weight))
+
+
+def _quantiles(y: _Array, levels: _Array, weight: _Array) -> _Array:
+    return np.quantile(y, levels, weights=weight, method="inverted_cdf")
+
+
+def _expectiles(y: _Array, levels: _Array, weight: _Array) -> _Array:
+    # SciPy's root finder stops at an absolute tolerance, so it gets targets in [0, 1].
+    y, weight = y[weight > 0], weight[weight > 0]
+    low, span = y.min(), np.ptp(y) or 1.0
+    unit = (y - low) / span
+    return low + span * np.array([stats.expectile(unit, tau, weights=weight) for tau in levels])
+
+
+_LOSSES = {
+    "quantile": _Loss(mean_pinball_loss, _quantiles),
+    "expectile": _Loss(_mean_expectile_loss, _expectiles),
+}
+
+
+def _loss_named(name: str) -> _Loss:
+    if name not in _LOSSES:
+        raise ValueError(f"loss must be 'quantile' or 'expectile'; got {name!r}.")
+    return _LOSSES[name]
+
+
+def _level_losses(
+    loss: _Loss, y: _Array, predictions: _Array, levels: _Array, weight: _Array
+) -> _Array:
+    columns = zip(predictions.T, levels, strict=True)
+    return np.array(
+        [loss.mean(y, column, alpha=tau, sample_weight=weight) for column, tau in columns]
+    )
+
+
+def _checked_tolerance(atol: float) -> float:
+    if not 0 <= atol < np.inf:
+        raise ValueError(f"atol must be a finite number of at least 0; got {atol!r}.")
+    return atol
+
+
+def _checked_levels(levels: ArrayLike) -> _Array:
+    taus = np.atleast_1d(np.asarray(levels, dtype=np.float64))
+    if taus.ndim != 1 or not taus.size or not np.all((taus > 0) & (taus < 1)):
+        raise ValueError(f"levels must be one or more numbers in (0, 1); got {levels!r}.")
+    return taus
+
+
+def _checked_targets(y_true: ArrayLike, sample_weight: ArrayLike | None) -> tuple[_Array, _Array]:
+    y = column_or_1d(check_array(y_true, dtype=np.float64, ensure_2d=False, input_name="y_true"))
+    if sample_weight is None:
+        return y, np.ones_like(y)
+    weight = check_array(
+        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
+    )
+    check_consistent_length(y, weight)
+    if weight.ndim != 1 or weight.min() < 0 or not weight.any():
+        raise ValueError("sample_weight must be one number a row, at least 0 and not all 0.")
+    return y, weight
+
+
+def _checked(
+    y_true: ArrayLike, y_pred: ArrayLike, levels: ArrayLike, sample_weight: ArrayLike | None
+) -> tuple[_Array, _Array, _Array, _Array]:
+    """Return the targets, the predictions as `(n, k)`, the levels and the weights."""
+    y, weight = _checked_targets(y_true, sample_weight)
+    taus = _checked_levels(levels)
+    given = check_array(y_pred, dtype=np.float64, ensure_2d=False, input_name="y_pred")
+    predictions = given.reshape(len(given), -1)
+    if predictions.shape != (len(y), len(taus)):
+        raise ValueError(
+            f"y_pred must have a row for each of the {len(y)} targets and a column for each of "
+            f"the {len(taus)} levels; got shape {given.shape}."
+        )
+    return y, predictions, taus, weight
