@@ -1,0 +1,50 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "kernels/gram.hpp"
+
+namespace kertile {
+
+// Rows of a kernel matrix, shared by all threads. It holds the whole matrix if that fits its
+// budget, and otherwise evicts the row that was used longest ago.
+template <class T>
+class RowCache {
+ public:
+  // Keeps a padded row alive, even after its eviction.
+  using Row = std::shared_ptr<const T>;
+
+  explicit RowCache(const Gram& gram) : gram_(gram) {}
+
+  // Readies the cache for the kernel's current width. Not to be called while rows are in use.
+  void prepare(double budget, Team& team);
+  void release();
+
+  // Safe to call from many threads.
+  Row row(Index index);
+
+  double bytes() const { return whole_.bytes() + row_bytes() * static_cast<double>(order_.size()); }
+  double whole_bytes() const { return row_bytes() * static_cast<double>(gram_.size()); }
+  // Rows computed so far.
+  Index computed() const { return computed_; }
+
+ private:
+  using Order = std::list<std::pair<Index, Row>>;
+
+  double row_bytes() const { return static_cast<double>(padded(gram_.size() + 1)) * sizeof(T); }
+
+  const Gram& gram_;
+  double width_ = 0;
+  Matrix<T> whole_;
+  std::mutex mutex_;
+  Order order_;  // Most recently used first.
+  std::unordered_map<Index, typename Order::iterator> places_;
+  Index capacity_ = 0;
+  Index computed_ = 0;
+};
+
+}  // namespace kertile

@@ -1,0 +1,98 @@
+// The hot loops, as a table of functions for each instruction set. Unless a comment says
+// otherwise, a loop reads and writes its rows up to the next multiple of kPadding.
+#pragma once
+
+#include "losses/loss.hpp"
+#include "support/view.hpp"
+
+namespace kertile {
+
+// out[q][p] = k(queries[q], point p), where column p of `features` is point p.
+template <class T>
+using KernelRows = void (*)(View<const double> queries, View<const double> features, double width,
+                            View<T> out);
+
+struct KernelLoops {
+  const char* name;
+  KernelRows<float> single_rows;
+  KernelRows<double> double_rows;
+};
+
+// What SMO knows of the rows in its working set.
+template <class T>
+struct Coordinates {
+  T* gradient;   // Of the dual objective.
+  T* room_up;    // How far the coefficient may rise (≥ 0)
+  T* room_down;  // and fall (≤ 0).
+  T* friction;   // The gradient needed to leave zero; null without a tube.
+  Index size;
+};
+
+struct Choice {
+  Index index;
+  double gain;
+};
+
+template <class T>
+struct TypedLoops {
+  // out[c][i] += <matrix[rows[i]], columns[c]> for i < out.cols, and writes no padding.
+  // Null `rows` means 0, 1, 2...
+  void (*add_products)(View<const T> matrix, const Index* rows, View<const T> columns, View<T> out);
+  // Takes two scaled kernel rows off the gradient, and finds the best coordinate to move next.
+  Choice (*descend)(Coordinates<T> set, const T* first, T first_step, const T* second,
+                    T second_step);
+  // The best second coordinate, once the owner of `row` has moved by `step`. `coupling` is how
+  // freely that owner can follow, from 0 to 1.
+  Choice (*find_partner)(Coordinates<T> set, const T* row, T step, T coupling);
+  // sum += factor * row, without padding.
+  void (*add_row)(double* sum, double factor, const T* row, Index size);
+};
+
+// The rows of one problem and a candidate solution, without padding. A row's cost is
+// scale * share, which is zero outside the training rows.
+struct Terms {
+  Loss loss;
+  double scale;
+  double cap;  // On the magnitude of a row's part of the objective, for a cost of 1.
+  const double* share;
+  const double* target;
+  Index size;
+};
+
+struct Totals {
+  double row_gaps;
+  double objective;
+  double capped_objective;
+};
+
+// One problem's state in the sweep, without padding: see solvers/sweep.hpp.
+struct SweepState {
+  double rho;
+  double relaxation;
+  const double* rho_shape;
+  double* coef;
+  double* fitted;
+  double* dual;
+  double* multiplier;
+};
+
+constexpr int kMostKernels = 16;
+
+struct Loops {
+  const char* name;
+  KernelLoops kernels[kMostKernels];  // The first without a name ends the list.
+  TypedLoops<float> single_loops;
+  TypedLoops<double> double_loops;
+  Totals (*add_up)(const Terms& terms, const double* coef, const double* fitted,
+                   const double* dual);
+  // Adds `step` to the coefficients, and makes the proximal and multiplier updates.
+  void (*relax)(const Terms& terms, const SweepState& state, const double* step);
+  // The right-hand side whose solution is the next `step`.
+  void (*find_defect)(const Terms& terms, const SweepState& state, double* defect);
+};
+
+extern const Loops baseline_loops;
+extern const Loops avx2_loops;
+extern const Loops avx512_loops;
+
+}  // namespace kertile
