@@ -19,6 +19,9 @@ class Gram {
  public:
   // `points` has a row for each point, and must outlive this object.
   Gram(View<const double> points, const std::string& kernel, double width = 1);
+  // The same kernel on other points.
+  Gram(View<const double> points, const Gram& like)
+      : Gram(points, like.kernel_->name, like.width_) {}
 
   void set_width(double width);
   double width() const { return width_; }

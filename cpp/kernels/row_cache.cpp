@@ -4,7 +4,7 @@ namespace kertile {
 
 template <class T>
 void RowCache<T>::prepare(double budget, Team& team) {
-  if (width_ == gram_.width()) return;
+  if (is_ready()) return;
   order_.clear();
   places_.clear();
   if (whole_bytes() <= budget) {

@@ -23,6 +23,7 @@ class RowCache {
   // Readies the cache for the kernel's current width. Not to be called while rows are in use.
   void prepare(double budget, Team& team);
   void release();
+  bool is_ready() const { return width_ == gram_.width(); }
 
   // Safe to call from many threads.
   Row row(Index index);

@@ -1,0 +1,137 @@
+#include "solvers/shared_factor.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "solvers/costs.hpp"
+
+namespace kertile {
+namespace {
+
+Vector reciprocal_weights(const Vector& weights) {
+  const double mean = std::accumulate(weights.begin(), weights.end(), 0.0) / length(weights);
+  Vector shape(weights.size());
+  for (Index i = 0; i < length(shape); ++i) shape[i] = std::min(mean / weights[i], 1e12);
+  return shape;
+}
+
+// About the largest eigenvalue of the weighted kernel matrix: the mean of a few row sums.
+double estimate_norm(const FactorInputs& inputs) {
+  constexpr Index kRows = 16;
+  const Index n = inputs.gram.size();
+  Matrix<double> row(1, n);
+  double total = 0;
+  for (Index sample = 0; sample < kRows; ++sample) {
+    inputs.gram.rows(sample * n / kRows, row.view());
+    for (Index i = 0; i < n; ++i) total += row[0][i] / inputs.rho_shape[i];
+  }
+  return std::max(total / kRows, 1.0);
+}
+
+}  // namespace
+
+SharedFactor::SharedFactor(const Gram& gram, const std::vector<Fold>& folds, const Vector& weights,
+                           double budget, Team& team)
+    : inputs_{gram, folds, reciprocal_weights(weights), team},
+      budget_(budget),
+      low_rank_(inputs_),
+      single_(inputs_),
+      double_(inputs_) {}
+
+void SharedFactor::reset() {
+  low_rank_.reset();
+  current_ = nullptr;
+  norm_ = estimate_norm(inputs_);
+  least_rho_ = 1e-13 * norm_;
+  strictness_ = 0;
+}
+
+void SharedFactor::release() {
+  low_rank_.release();
+  single_.release();
+  double_.release();
+  current_ = nullptr;
+}
+
+void SharedFactor::tighten() {
+  if (current_ == &double_) return;
+  ++strictness_;
+  current_ = nullptr;
+}
+
+double SharedFactor::solve_cost(const Factor* factor, double columns) const {
+  if (factor == &single_) return single_.solve_cost(columns);
+  if (factor == &double_) return double_.solve_cost(columns);
+  return low_rank_.solve_cost(static_cast<double>(low_rank_.rank()), columns);
+}
+
+double SharedFactor::sweep_cost(const Request& request, double rho, double solve) const {
+  const double mismatch = std::max(request.rho, least_rho_) / rho;
+  const double passes = costs::row_passes(static_cast<double>(inputs_.gram.size()));
+  return request.iterations * std::pow(0.5 * (mismatch + 1 / mismatch), 0.8) *
+         (solve + request.columns * passes);
+}
+
+SharedFactor::Plan SharedFactor::plan_dense(const Request& request, double rho) {
+  const auto plan_for = [&](auto& factor) {
+    const double cost = factor.build_cost() * (request.on_path ? 0.5 : 1) +
+                        sweep_cost(request, rho, factor.solve_cost(request.columns));
+    return factor.needed_bytes() <= budget_ ? Plan{&factor, rho, cost, factor.needed_bytes()}
+                                            : Plan{};
+  };
+  // Rounding errors grow with the condition number, and must stay well below the step itself.
+  return strictness_ == 0 && norm_ < 3e5 * rho ? plan_for(single_) : plan_for(double_);
+}
+
+SharedFactor::Plan SharedFactor::plan_low_rank(const Request& request, double rho,
+                                               double cost_limit) {
+  const auto cost_at = [&](Index pivots) {
+    const auto rank = static_cast<double>(pivots);
+    return low_rank_.build_cost(rank) * (request.on_path ? 0.7 : 1) +
+           sweep_cost(request, rho, low_rank_.solve_cost(rank, request.columns));
+  };
+  const double room = budget_ - single_.bytes() - double_.bytes();
+  Index most = 0;
+  for (Index stride = inputs_.gram.size() / 2; stride > 0; stride /= 2) {
+    const Index rank = most + stride;
+    if (cost_at(rank) <= cost_limit && low_rank_.needed_bytes(static_cast<double>(rank)) <= room) {
+      most = rank;
+    }
+  }
+  if (!low_rank_.reach(3 * rho * std::pow(0.1, strictness_), most)) return {};
+  return {&low_rank_, rho, cost_at(low_rank_.rank()), low_rank_.bytes()};
+}
+
+SharedFactor::Plan SharedFactor::plan(const Request& request, double cost_limit) {
+  Plan best;
+  const auto consider = [&](const Plan& plan) { best = plan.cost < best.cost ? plan : best; };
+  if (current_ != nullptr) {
+    consider({current_, rho_, sweep_cost(request, rho_, solve_cost(current_, request.columns)),
+              bytes(), true});
+  }
+  const auto rho_for = [&](double lead) {
+    return std::max(request.rho / (request.on_path ? lead : 1), least_rho_);
+  };
+  consider(plan_dense(request, rho_for(3)));
+  consider(plan_low_rank(request, rho_for(1.5), std::min(best.cost, cost_limit)));
+  return best;
+}
+
+bool SharedFactor::build(const Plan& plan) {
+  if (plan.built) return true;
+  if (plan.factor == &single_) double_.release();
+  if (plan.factor == &double_) single_.release();
+  if (plan.factor != &low_rank_ && plan.bytes + low_rank_.bytes() > budget_) low_rank_.release();
+  ++builds_;
+  rho_ = plan.rho;
+  current_ = plan.factor->build(rho_) ? plan.factor : nullptr;
+  if (current_ != nullptr) return true;
+  if (plan.factor == &single_) {
+    ++strictness_;
+  } else {
+    least_rho_ = 10 * rho_;
+  }
+  return false;
+}
+
+}  // namespace kertile

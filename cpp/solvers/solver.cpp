@@ -1,0 +1,185 @@
+#include "solvers/solver.hpp"
+
+#include <cmath>
+
+#include "solvers/costs.hpp"
+
+namespace kertile {
+namespace {
+
+constexpr int kMostRounds = 12;
+constexpr Index kMostSweepIterations = 4000;
+constexpr double kScratchShare = 0.125;  // Of the cache, for SMO's compact working sets.
+
+}  // namespace
+
+Solver::Solver(Gram& gram, const std::vector<Fold>& folds, const Vector& weights,
+               const SolverSettings& settings, Team& team)
+    : gram_(gram),
+      folds_(folds),
+      settings_(settings),
+      team_(team),
+      single_rows_(gram),
+      double_rows_(gram),
+      factor_(gram, folds, weights, settings.cache_bytes, team) {}
+
+void Solver::set_width(double width) {
+  gram_.set_width(width);
+  factor_.reset();
+  const auto n = static_cast<double>(gram_.size());
+  smo_cost_ = 0.6 * n * costs::smo_step(n);  // From a cold start, every coefficient must move.
+}
+
+SolverCounts Solver::counts() const {
+  SolverCounts counts = counts_;
+  counts.factors = factor_.builds();
+  counts.rows_computed = single_rows_.computed() + double_rows_.computed();
+  return counts;
+}
+
+void Solver::solve(const Batch& batch, double lam, const Accuracy& accuracy, bool on_path) {
+  team_.run(length(batch), [&](Index c) {
+    batch[c]->set_lam(lam);
+    if (!batch[c]->meets(accuracy)) batch[c]->follow_bounds();
+  });
+  double hardest = 0;
+  for (int round = 0; round < kMostRounds; ++round) {
+    for (const auto& [group, rho] : group_by_rho(unsolved(batch, accuracy))) {
+      hardest = std::max(hardest, solve_group(group, rho, {accuracy, on_path, round}));
+    }
+  }
+  certify(gram_, batch, accuracy, team_);
+  if (hardest > 0) smo_cost_ = 1.5 * hardest;
+  for (const Problem* problem : batch) {
+    counts_.smo_steps += problem->smo_steps;
+    counts_.sweep_iterations += problem->sweep_iterations;
+  }
+  team_.advance(length(batch));
+}
+
+bool Solver::can_sweep(const Problem& problem) const {
+  return settings_.allow_sweep && problem.sweep_iterations < kMostSweepIterations;
+}
+
+Index Solver::steps_left(const Problem& problem, const Accuracy& accuracy) const {
+  if (accuracy.max_iter > 0) return accuracy.max_iter - problem.iterations();
+  return 3'000'000 + 100 * gram_.size() - problem.smo_steps;
+}
+
+Batch Solver::unsolved(const Batch& batch, const Accuracy& accuracy) const {
+  return filter(batch, [&](const Problem& problem) {
+    return !problem.meets(accuracy) && steps_left(problem, accuracy) > 0;
+  });
+}
+
+// Extreme levels want a much larger ρ than central ones. Returns each group's geometric mean.
+std::vector<std::pair<Batch, double>> Solver::group_by_rho(const Batch& batch) {
+  if (batch.empty()) return {};
+  if (!settings_.allow_sweep) return {{batch, 0}};
+  std::vector<std::pair<double, Index>> order(batch.size());
+  team_.run(length(batch), [&](Index c) {
+    order[c] = {-std::log(preferred_rho(*batch[c], factor_.rho_shape())), c};
+  });
+  std::sort(order.begin(), order.end());
+  std::vector<std::pair<Batch, double>> groups;
+  double first = 0;
+  for (const auto& [negated, c] : order) {
+    if (groups.empty() || negated - first > std::log(30)) {
+      groups.emplace_back();
+      first = negated;
+    }
+    groups.back().first.push_back(batch[c]);
+    groups.back().second -= negated;
+  }
+  for (auto& [group, rho] : groups) rho = std::exp(rho / static_cast<double>(group.size()));
+  return groups;
+}
+
+// Returns what SMO took for one problem, or is now thought to take.
+double Solver::solve_group(Batch batch, double rho, const Job& job) {
+  const auto count = static_cast<double>(batch.size());
+  const auto n = static_cast<double>(gram_.size());
+  const double digits =
+      std::clamp(std::log10(batch[0]->gap / batch[0]->allowed_gap(job.accuracy)), 1.0, 12.0);
+  const SharedFactor::Request request{rho, count, 8 * digits * (1 << job.round), job.on_path};
+  const auto plan_within = [&](double cost) {
+    return can_sweep(*batch[0]) ? factor_.plan(request, cost) : SharedFactor::Plan();
+  };
+  double predicted = settings_.allow_smo ? smo_cost_ * (1 << job.round) : HUGE_VAL;
+  const double filling = single_rows_.is_ready() ? 0 : n * n * gram_.value_cost();
+  SharedFactor::Plan plan = plan_within(predicted * count + filling);
+  // In later rounds the sweep has been slow too, and SMO may finish what it has brought near.
+  if (settings_.allow_smo && (plan.cost >= predicted * count + filling || job.round > 1)) {
+    const bool last_resort = !can_sweep(*batch[0]) || job.round == kMostRounds - 1;
+    const double budget = last_resort ? HUGE_VAL : std::min(plan.cost / count, 4 * predicted);
+    predicted = smo(batch, job, budget);
+    batch = unsolved(batch, job.accuracy);
+    if (batch.empty() || predicted <= budget) return predicted;
+    plan = plan_within(predicted * count);
+    if (plan.cost > predicted * count && job.round <= 1) return smo_cost_ = predicted;
+  }
+  if (plan.factor != nullptr) sweep(batch, plan, job);
+  return predicted;
+}
+
+// Returns the mean cost of a problem, or thrice the budget if that was not enough.
+double Solver::smo(const Batch& batch, const Job& job, double budget) {
+  certify(gram_, batch, job.accuracy, team_);
+  const auto needs_double = [&](const Problem* problem) {
+    return problem->allowed_gap(job.accuracy) < 2e-5 * problem->lam * problem->capped ||
+           problem->rounding_failures > 1;
+  };
+  const bool precise = std::any_of(batch.begin(), batch.end(), needs_double);
+  if (precise) single_rows_.release();
+  if (!precise) double_rows_.release();
+  return precise ? smo_with(double_rows_, batch, job.accuracy, budget)
+                 : smo_with(single_rows_, batch, job.accuracy, budget);
+}
+
+template <class T>
+double Solver::smo_with(RowCache<T>& cache, const Batch& batch, const Accuracy& accuracy,
+                        double budget) {
+  const double room = (1 - kScratchShare) * settings_.cache_bytes;
+  if (factor_.bytes() + std::min(cache.whole_bytes(), room) > room) factor_.release();
+  cache.prepare(room, team_);
+  const double missing = std::max(1 - room / cache.whole_bytes(), 0.0);
+  const double row_cost = missing * static_cast<double>(gram_.size()) * gram_.value_cost();
+  const double scratch = kScratchShare * settings_.cache_bytes /
+                         static_cast<double>(std::min<Index>(length(batch), Team::kMostThreads));
+  std::vector<SmoOutcome> outcomes(batch.size());
+  const auto run = [&](Index first, Index last) {
+    team_.run(last - first, [&](Index c) {
+      Problem& problem = *batch[first + c];
+      const SmoLimits limits{steps_left(problem, accuracy), budget, row_cost, scratch};
+      outcomes[first + c] = run_smo(problem, cache, accuracy, limits, team_);
+    });
+    return std::count_if(outcomes.begin(), outcomes.end(),
+                         [](const SmoOutcome& outcome) { return outcome.finished; });
+  };
+  // Two problems go ahead, to find out whether the budget is hopeless.
+  const Index scouts = length(batch) > 8 && budget < HUGE_VAL ? 2 : length(batch);
+  const bool hopeful = run(0, scouts) > 0;
+  if (hopeful) run(scouts, length(batch));
+  certify(gram_, batch, accuracy, team_);
+  double cost = 0;
+  for (Index c = 0; c < length(batch); ++c) {
+    counts_.rows_read += outcomes[c].rows_read;
+    cost += outcomes[c].finished ? outcomes[c].cost : 3 * budget;
+    if (outcomes[c].finished && !batch[c]->meets(accuracy)) ++batch[c]->rounding_failures;
+  }
+  return cost / static_cast<double>(batch.size());
+}
+
+void Solver::sweep(const Batch& batch, const SharedFactor::Plan& plan, const Job& job) {
+  if (plan.bytes + factor_.bytes() + single_rows_.bytes() + double_rows_.bytes() >
+      settings_.cache_bytes) {
+    single_rows_.release();
+    double_rows_.release();
+  }
+  if (!factor_.build(plan)) return;
+  const SweepSetting setting{gram_,        folds_,   factor_.rho_shape(),
+                             *plan.factor, plan.rho, Index(80) << std::min(job.round, 4)};
+  if (!run_sweep(batch, setting, job.accuracy, team_)) factor_.tighten();
+}
+
+}  // namespace kertile
