@@ -1,0 +1,56 @@
+#include "selection/task.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "losses/pinball.hpp"
+#include "losses/sample.hpp"
+
+namespace kertile {
+
+Spread target_spread(const Vector& targets, const Vector& share) {
+  const double median = Sample(targets, share).best_constant(pinball(0.5));
+  Vector distances(targets.size());
+  Vector weights(targets.size());
+  for (Index i = 0; i < length(targets); ++i) {
+    distances[i] = std::abs(targets[i] - median);
+    weights[i] = distances[i] > 0 ? share[i] : 0;
+  }
+  if (*std::max_element(weights.begin(), weights.end()) == 0) return {median, 0};
+  return {median, Sample(distances, weights).best_constant(pinball(0.8))};
+}
+
+Indices all_rows(const Task& task) {
+  Indices rows(task.targets.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
+std::vector<Objective> pose(const Task& task, const Fold& fold, const Indices& levels) {
+  const Sample sample(task.targets, fold.share);
+  const auto [median, distance] = target_spread(task.targets, fold.share);
+  std::vector<Objective> objectives;
+  for (const Index level : levels) {
+    const Loss& loss = task.losses[level];
+    const double intercept = task.fit_intercept ? sample.best_constant(loss) : 0;
+    Vector target(task.targets.size());
+    for (Index i = 0; i < length(target); ++i) {
+      target[i] = fold.share[i] > 0 ? task.targets[i] - intercept : 0;
+    }
+    objectives.push_back(
+        {&fold, loss, intercept, 5 * distance + std::abs(intercept - median), std::move(target)});
+  }
+  return objectives;
+}
+
+std::vector<Indices> in_parts(const Indices& levels, Index size) {
+  std::vector<Indices> parts(blocks_of(length(levels), size));
+  for (Index i = 0; i < length(levels); ++i) parts[i / size].push_back(levels[i]);
+  return parts;
+}
+
+Index batch_size(const Task& task) {
+  return std::clamp<Index>(1'000'000 / length(task.targets), 1, 128);
+}
+
+}  // namespace kertile

@@ -1,0 +1,98 @@
+#include "selection/validator.hpp"
+
+#include <cmath>
+#include <stdexcept>
+
+namespace kertile {
+namespace {
+
+std::vector<Fold> make_folds(const Task& task, const std::vector<Split>& splits) {
+  if (splits.empty()) throw std::invalid_argument("selection needs at least one split");
+  std::vector<Fold> folds;
+  for (const Split& split : splits) {
+    if (split.validation.empty()) throw std::invalid_argument("a split has no validation rows");
+    folds.emplace_back(task.weights, split.train);
+  }
+  return folds;
+}
+
+}  // namespace
+
+Validator::Validator(const Task& task, const std::vector<Split>& splits, Team& team)
+    : task_(task),
+      splits_(splits),
+      team_(team),
+      folds_(make_folds(task, splits)),
+      gram_(task.points, task.kernel),
+      solver_(gram_, folds_, task.weights, task.solver, team) {}
+
+void Validator::start_path(double width) {
+  forget_warm_starts();
+  solver_.set_width(width);
+}
+
+void Validator::pose_missing(const Indices& levels) {
+  Indices missing;
+  for (const Index level : levels) {
+    if (objectives_.count(level) == 0) missing.push_back(level);
+  }
+  if (missing.empty()) return;
+  for (auto entry = objectives_.begin(); entry != objectives_.end();) {
+    const bool in_use = problems_.count(entry->first) > 0 ||
+                        std::find(levels.begin(), levels.end(), entry->first) != levels.end();
+    entry = in_use ? std::next(entry) : objectives_.erase(entry);
+  }
+  std::vector<std::vector<Objective>> posed(folds_.size());
+  team_.run(length(folds_), [&](Index fold) { posed[fold] = pose(task_, folds_[fold], missing); });
+  for (auto& of_fold : posed) {
+    for (Index i = 0; i < length(missing); ++i) {
+      objectives_[missing[i]].push_back(std::move(of_fold[i]));
+    }
+  }
+}
+
+double Validator::validation_loss(const Problem& problem, const Split& split) const {
+  double total = 0;
+  double weight = 0;
+  for (const Index row : split.validation) {
+    const double predicted = std::min(
+        std::max(problem.objective->intercept + problem.fitted.at(row), split.low), split.high);
+    total +=
+        task_.weights[row] * loss_value(problem.objective->loss, task_.targets[row] - predicted);
+    weight += task_.weights[row];
+  }
+  return total / weight;
+}
+
+std::vector<Score> Validator::score(const Indices& levels, double lam, const Accuracy& accuracy,
+                                    bool on_path) {
+  pose_missing(levels);
+  Batch batch;
+  for (const Index level : levels) {
+    const std::vector<Objective>& objectives = objectives_[level];
+    auto& problems =
+        problems_.try_emplace(level, objectives.begin(), objectives.end()).first->second;
+    for (Problem& problem : problems) batch.push_back(&problem);
+  }
+  solver_.solve(batch, lam, accuracy, on_path);
+
+  std::vector<Score> scores(levels.size());
+  team_.run(length(levels), [&](Index i) {
+    Score score{levels[i], {lam, gram_.width()}, 0, 0, 0, true};
+    const auto count = static_cast<double>(splits_.size());
+    Vector losses;
+    for (const Problem& problem : problems_.at(levels[i])) {
+      losses.push_back(validation_loss(problem, splits_[losses.size()]));
+      score.mean_loss += losses.back() / count;
+      score.gap = std::max(score.gap, problem.gap);
+      score.converged = score.converged && problem.meets(accuracy);
+    }
+    for (const double loss : losses) score.std_loss += std::pow(loss - score.mean_loss, 2) / count;
+    score.std_loss = std::sqrt(score.std_loss);
+    scores[i] = score;
+  });
+  scores_.insert(scores_.end(), scores.begin(), scores.end());
+  return scores;
+}
+
+}  // namespace kertile
