@@ -1,0 +1,7 @@
+"""Kernel expectile and quantile regression."""
+
+from kertile._core import instruction_set
+from kertile._svr import ExpectileSVR, QuantileSVR
+
+__all__ = ["ExpectileSVR", "QuantileSVR", "instruction_set"]
+__version__ = "0.1.0"

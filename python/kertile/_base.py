@@ -1,0 +1,147 @@
+"""What all four estimators share: checks, an all-or-nothing fit, clipping and ordering."""
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from kertile._clipping import clip_bounds
+from kertile._data import Array, TrainingData, check_rows, check_size
+from kertile._parameters import (
+    check_clip,
+    check_flag,
+    check_levels,
+    check_number,
+    is_integer,
+    refuse,
+)
+from kertile._runtime import serial_blas
+from kertile._saving import Saved
+from kertile._splits import Splitter, check_cv
+from kertile.metrics import d2_score
+
+
+def is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.endswith("__")
+
+
+class LevelEstimator(Saved, RegressorMixin, BaseEstimator, ABC):
+    """Predicts one or several levels of y given X.
+
+    Subclasses work on `_distinct_levels_`, which ascend; callers see their own order, `levels_`.
+    The name of every fitted attribute ends in an underscore.
+    """
+
+    _loss: ClassVar[str]  # The core's name for the loss, and the name of the levels' parameter.
+
+    cv: Any
+    clip: Any
+    cache_size: float
+    n_jobs: int | None
+    random_state: Any
+    verbose: bool
+
+    @abstractmethod
+    def _read_features(self, X: Any, *, reset: bool) -> Array:
+        """Check X and return it as numbers. `reset` is true in `fit`."""
+
+    @abstractmethod
+    def _fit(self, data: TrainingData, splitter: Splitter) -> None:
+        """Fit `_distinct_levels_`. It may replace `clip_`, which comes from all of `data`."""
+
+    @abstractmethod
+    def _predict(self, X: Array) -> Array:
+        """Return a new array with a column for each distinct level, unclipped and unordered."""
+
+    def _check_parameters(self) -> None:
+        check_cv(self.cv)
+        check_number("cache_size", self.cache_size, positive=True)
+        check_flag("verbose", self.verbose)
+        if self.n_jobs is not None and (not is_integer(self.n_jobs) or self.n_jobs == 0):
+            raise refuse("n_jobs", self.n_jobs, "None or an integer other than 0")
+        seed = self.random_state
+        is_seed = is_integer(seed) and 0 <= seed < 2**32
+        if not (seed is None or is_seed or isinstance(seed, np.random.RandomState)):
+            raise refuse("random_state", seed, "None, an integer in [0, 2**32) or a RandomState")
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit every level, and return the estimator. If it fails, nothing has changed.
+
+        A row's `sample_weight` multiplies its loss, and a weight of 0 leaves it out. Rows with the
+        same label in `groups` stay on the same side of every validation split.
+        """
+        draft = object.__new__(type(self))
+        vars(draft).update({k: v for k, v in vars(self).items() if not is_fitted_name(k)})
+        draft._check_and_fit(X, y, sample_weight, groups)
+        self.__dict__ = vars(draft)
+        return self
+
+    def _check_and_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
+        asked = getattr(self, self._loss)
+        levels = check_levels(self._loss, asked)
+        self.levels_ = levels if np.ndim(asked) else float(levels[0])
+        self._distinct_levels_, self._columns_ = np.unique(levels, return_inverse=True)
+        self._explicit_clip_ = check_clip(self.clip)
+        self._check_parameters()
+        check_size(X)
+        all_data = check_rows(self._read_features(X, reset=True), y, sample_weight, groups)
+        data = all_data.take(np.flatnonzero(all_data.weights))
+        self.clip_ = clip_bounds(self.clip, data)
+        _warn_of_empty_tail(levels, len(data))
+        with serial_blas():
+            self._fit(data, Splitter(all_data, self.random_state))
+
+    def predict(self, X: Any) -> Array:
+        """Return shape `(n,)` for one level, or `(n, k)` in the order of a sequence of levels.
+
+        A higher level's prediction is never below a lower one's.
+        """
+        return self._in_callers_order(self._predict_ordered(X))
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return D², the share of the best constant's loss that this model saves."""
+        predictions = self.predict(X)
+        return d2_score(
+            y, predictions, levels=self.levels_, loss=self._loss, sample_weight=sample_weight
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "levels_")
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+
+    def _predict_ordered(self, X: Any) -> Array:
+        """Return the final predictions, with a column for each of `_distinct_levels_`."""
+        self._check_fitted()
+        predictions = self._predict(self._read_features(X, reset=False))
+        np.clip(predictions, *self.clip_, out=predictions)
+        predictions.sort(axis=1)
+        return predictions
+
+    def _in_callers_order(self, values: Any) -> Any:
+        """Reorder a last axis of distinct levels, or drop it if the level was a plain number."""
+        return np.take(values, self._columns_ if np.ndim(self.levels_) else 0, axis=-1)
+
+
+def _warn_of_empty_tail(levels: Array, rows: int) -> None:
+    level = levels[np.argmax(np.abs(levels - 0.5))]
+    expected = rows * min(level, 1 - level)
+    if expected < 1 - 1e-9:
+        warnings.warn(
+            f"At level {level:g}, only {expected:.2g} rows of the {rows} are expected in the tail, "
+            "so the data say little about it.",
+            UserWarning,
+            stacklevel=4,
+        )

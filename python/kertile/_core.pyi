@@ -1,0 +1,52 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+def instruction_set() -> str: ...
+def instruction_sets() -> list[str]: ...
+def use_instruction_set(name: str) -> None: ...
+def kernel_names() -> list[str]: ...
+def expand(
+    queries: ArrayLike,
+    points: ArrayLike,
+    coefs: ArrayLike,
+    *,
+    kernel: str,
+    width: float,
+    threads: int,
+) -> NDArray[np.float64]: ...
+def best_constants(
+    values: ArrayLike, weights: ArrayLike, loss: str, levels: ArrayLike
+) -> NDArray[np.float64]: ...
+
+class Task:
+    def __init__(
+        self,
+        points: ArrayLike,
+        targets: ArrayLike,
+        weights: ArrayLike,
+        *,
+        loss: str,
+        levels: ArrayLike,
+        tube: float = ...,
+        kernel: str = ...,
+        fit_intercept: bool = ...,
+        tol: float = ...,
+        atol: float = ...,
+        max_iter: int = ...,
+        solver: str = ...,
+        cache_bytes: float = ...,
+        threads: int = ...,
+    ) -> None: ...
+    def select(
+        self,
+        splits: Sequence[tuple[ArrayLike, ArrayLike, float, float]],
+        lams: ArrayLike,
+        widths: ArrayLike,
+        progress: Callable[[int], object] | None = None,
+    ) -> dict[str, Any]: ...
+    def fit(
+        self, lams: ArrayLike, widths: ArrayLike, progress: Callable[[int], object] | None = None
+    ) -> dict[str, Any]: ...

@@ -1,0 +1,55 @@
+"""What a fit borrows from the process: processors, and BLAS's thread count."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+# Both take far longer to find out than a small prediction does. joblib's count respects the
+# limits of a container.
+_processors = cache(joblib.cpu_count)
+_thread_pools = cache(ThreadpoolController)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Return the threads that `n_jobs` means: None is 1, -1 all processors, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    return min(n_jobs, 64) if n_jobs > 0 else max(_processors() + 1 + n_jobs, 1)
+
+
+class _BlasLimit:
+    """The limit is the whole process's, so the first user sets it and the last one lifts it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limit = ExitStack()
+
+    def forget_users(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+        self.limit.close()
+
+
+_blas = _BlasLimit()
+os.register_at_fork(after_in_child=_blas.forget_users)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS at one thread while the core's own threads call it. Safe to nest and overlap."""
+    with _blas.lock:
+        if not _blas.users:
+            _blas.limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        _blas.users += 1
+    try:
+        yield
+    finally:
+        with _blas.lock:
+            _blas.users = max(_blas.users - 1, 0)
+            if not _blas.users:
+                _blas.limit.close()

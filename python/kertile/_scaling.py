@@ -1,0 +1,59 @@
+"""Shifts and scales that free a model from the units of its data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kertile import _core
+from kertile._data import Array
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The map `(values - shift) / scale`. An infinite scale ignores a column."""
+
+    shift: Array | float = 0.0
+    scale: Array | float = 1.0
+
+    def apply(self, values: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):  # Infinitely far is still far.
+            scaled = values - self.shift
+            scaled /= self.scale
+        return scaled
+
+
+def weighted_quantile(values: Array, weights: Array, level: float) -> float:
+    """Return the midpoint of all the quantiles at this level, which mirrors with the values."""
+    lower = _core.best_constants(values, weights, "quantile", [level])[0]
+    upper = -_core.best_constants(-values, weights, "quantile", [1 - level])[0]
+    return float(lower if lower == upper else lower / 2 + upper / 2)
+
+
+def column_scaling(X: Array, weights: Array) -> Scaling:
+    """Return the scaling to weighted mean 0 and deviation 1.
+
+    A column that is constant, rounding aside, is ignored, since it has no unit to measure by.
+    """
+    low, high = X.min(axis=0), X.max(axis=0)
+    middle, reach = low / 2 + high / 2, high / 2 - low / 2
+    varies = reach > 2 * np.spacing(np.abs(middle))
+    unit = Scaling(middle, np.where(varies, reach, np.inf)).apply(X)  # So squares cannot overflow.
+    mean = np.average(unit, axis=0, weights=weights)
+    deviation = reach * np.sqrt(np.average((unit - mean) ** 2, axis=0, weights=weights))
+    return Scaling(middle + reach * mean, np.where(deviation > 0, deviation, np.inf))
+
+
+def target_scaling(y: Array, weights: Array) -> Scaling:
+    """Return the median, and a robust scale that is about a normal sample's deviation.
+
+    The scale is a mean distance from the median. It leaves out the targets at the median, which
+    may be most of them, and caps the distances of the farthest fifth.
+    """
+    median = weighted_quantile(y, weights, 0.5)
+    halves = np.abs(y / 2 - median / 2)
+    halves, weights = halves[halves > 0], weights[halves > 0]
+    if not len(halves):
+        return Scaling(median, abs(median) or 1.0)
+    cap = weighted_quantile(halves, weights, 0.8)
+    share = float(np.average(np.minimum(halves, cap) / cap, weights=weights))
+    return Scaling(median, min(2.85 * share * cap, np.finfo(float).max))
