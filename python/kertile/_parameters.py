@@ -38,6 +38,12 @@ def check_number(name: str, value: Any, *, positive: bool = False) -> None:
         raise refuse(name, value, f"a finite number {'above' if positive else 'of at least'} 0")
 
 
+def check_probability(name: str, value: Any) -> float:
+    if not is_real(value) or not 0 < value < 1:
+        raise refuse(name, value, "a probability in (0, 1), not a percentage")
+    return float(value)
+
+
 def _numbers(name: str, value: Any, allowed: str) -> NDArray[np.float64]:
     """Return a number, or a flat sequence of them that is not empty, as a new 1-D array."""
     items = np.atleast_1d(np.asarray(value, dtype=object))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from kertile._intervals import QuantileMixin
 from kertile._parameters import check_number
 from kertile._svr_base import BaseSVR
 
@@ -52,7 +53,7 @@ _SHARED_DOC = """
 """
 
 
-class QuantileSVR(BaseSVR):
+class QuantileSVR(QuantileMixin, BaseSVR):
     """Kernel quantile regression: `b + f`, where `f` minimises `λ‖f‖² + mean pinball loss`.
 
     The pinball loss of a residual `r = y - b - f(x)` is `τ r` for `r ≥ 0`, else `(τ - 1) r`.

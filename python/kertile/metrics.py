@@ -8,10 +8,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.metrics import make_scorer, mean_pinball_loss
-from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils import check_array, column_or_1d
+
+from kertile._data import Array, check_rows
+from kertile._parameters import check_choice, check_levels, check_number
 
 __all__ = [
     "d2_score",
@@ -23,8 +26,6 @@ __all__ = [
     "quantile_loss",
 ]
 
-_Array = NDArray[np.float64]
-
 
 def quantile_loss(
     y_true: ArrayLike,
@@ -33,7 +34,7 @@ def quantile_loss(
     levels: ArrayLike,
     sample_weight: ArrayLike | None = None,
     average: bool = True,
-) -> float | _Array:
+) -> float | Array:
     """Return the mean pinball loss: `τ r` for a residual `r ≥ 0`, else `(τ - 1) r`.
 
     It is averaged over the levels too, unless `average=False` asks for one value a level.
@@ -49,7 +50,7 @@ def expectile_loss(
     levels: ArrayLike,
     sample_weight: ArrayLike | None = None,
     average: bool = True,
-) -> float | _Array:
+) -> float | Array:
     """Return the mean asymmetric squared loss: `τ r²` for a residual `r ≥ 0`, else `(1 - τ) r²`.
 
     It is averaged over the levels too, unless `average=False` asks for one value a level.
@@ -86,7 +87,7 @@ def quantile_coverage(
     levels: ArrayLike,
     sample_weight: ArrayLike | None = None,
     atol: float = 0.0,
-) -> float | _Array:
+) -> float | Array:
     """Return the share of targets below each predicted quantile, to compare with its level.
 
     A true τ-quantile q only promises `P(y < q) ≤ τ ≤ P(y ≤ q)`, and with tied targets (zeros,
@@ -94,9 +95,10 @@ def quantile_coverage(
     nearest to τ, so a correct model scores τ. Targets within `atol` of q count as equal to it.
     """
     y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
-    residual, slack = y[:, None] - predictions, _checked_tolerance(atol)
-    below = np.average(residual < -slack, axis=0, weights=weight)
-    at_most = np.average(residual <= slack, axis=0, weights=weight)
+    check_number("atol", atol)
+    residual = y[:, None] - predictions
+    below = np.average(residual < -atol, axis=0, weights=weight)
+    at_most = np.average(residual <= atol, axis=0, weights=weight)
     shares = np.clip(taus, below, at_most)
     return shares if np.ndim(levels) else float(shares[0])
 
@@ -112,44 +114,41 @@ def interval_coverage(
 
     A target on an end, or within `atol` of one, is inside.
     """
-    y, weight = _checked_targets(y_true, sample_weight)
-    ends = check_array(intervals, dtype=np.float64, ensure_2d=False, input_name="intervals")
-    if ends.shape != (len(y), 2):
-        raise ValueError(f"intervals must have shape ({len(y)}, 2); got {ends.shape}.")
-    slack = _checked_tolerance(atol)
-    return float(np.average((ends[:, 0] - slack <= y) & (y <= ends[:, 1] + slack), weights=weight))
+    y, ends, weight = _checked_pairs(y_true, intervals, "intervals", sample_weight)
+    check_number("atol", atol)
+    return float(np.average((ends[:, 0] - atol <= y) & (y <= ends[:, 1] + atol), weights=weight))
 
 
 def loss_scorer(levels: ArrayLike, loss: str = "quantile") -> Any:
     """Return a scikit-learn scorer of the negated loss, for a model that predicts `levels`."""
     _loss_named(loss)
     metric = quantile_loss if loss == "quantile" else expectile_loss
-    return make_scorer(metric, greater_is_better=False, levels=_checked_levels(levels))
+    return make_scorer(metric, greater_is_better=False, levels=check_levels("levels", levels))
 
 
 def d2_scorer(levels: ArrayLike, loss: str = "quantile") -> Any:
     """Return a scikit-learn scorer of `d2_score`, for a model that predicts `levels`."""
     _loss_named(loss)
-    return make_scorer(d2_score, levels=_checked_levels(levels), loss=loss)
+    return make_scorer(d2_score, levels=check_levels("levels", levels), loss=loss)
 
 
 class _Loss(NamedTuple):
     mean: Callable[..., float]  # Called as `mean_pinball_loss` is.
-    best_constants: Callable[[_Array, _Array, _Array], _Array]
+    best_constants: Callable[[Array, Array, Array], Array]
 
 
 def _mean_expectile_loss(
-    y: _Array, prediction: _Array, *, alpha: float, sample_weight: _Array
+    y: Array, prediction: Array, *, alpha: float, sample_weight: Array
 ) -> float:
     residual = y - prediction
     return float(np.average(np.abs(alpha - (residual < 0)) * residual**2, weights=sample_weight))
 
 
-def _quantiles(y: _Array, levels: _Array, weight: _Array) -> _Array:
+def _quantiles(y: Array, levels: Array, weight: Array) -> Array:
     return np.quantile(y, levels, weights=weight, method="inverted_cdf")
 
 
-def _expectiles(y: _Array, levels: _Array, weight: _Array) -> _Array:
+def _expectiles(y: Array, levels: Array, weight: Array) -> Array:
     # SciPy's root finder stops at an absolute tolerance, so it gets targets in [0, 1].
     y, weight = y[weight > 0], weight[weight > 0]
     low, span = y.min(), np.ptp(y) or 1.0
@@ -164,52 +163,39 @@ _LOSSES = {
 
 
 def _loss_named(name: str) -> _Loss:
-    if name not in _LOSSES:
-        raise ValueError(f"loss must be 'quantile' or 'expectile'; got {name!r}.")
+    check_choice("loss", name, _LOSSES)
     return _LOSSES[name]
 
 
-def _level_losses(
-    loss: _Loss, y: _Array, predictions: _Array, levels: _Array, weight: _Array
-) -> _Array:
+def _level_losses(loss: _Loss, y: Array, predictions: Array, levels: Array, weight: Array) -> Array:
     columns = zip(predictions.T, levels, strict=True)
     return np.array(
         [loss.mean(y, column, alpha=tau, sample_weight=weight) for column, tau in columns]
     )
 
 
-def _checked_tolerance(atol: float) -> float:
-    if not 0 <= atol < np.inf:
-        raise ValueError(f"atol must be a finite number of at least 0; got {atol!r}.")
-    return atol
-
-
-def _checked_levels(levels: ArrayLike) -> _Array:
-    taus = np.atleast_1d(np.asarray(levels, dtype=np.float64))
-    if taus.ndim != 1 or not taus.size or not np.all((taus > 0) & (taus < 1)):
-        raise ValueError(f"levels must be one or more numbers in (0, 1); got {levels!r}.")
-    return taus
-
-
-def _checked_targets(y_true: ArrayLike, sample_weight: ArrayLike | None) -> tuple[_Array, _Array]:
+def _checked_targets(y_true: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Array]:
     y = column_or_1d(check_array(y_true, dtype=np.float64, ensure_2d=False, input_name="y_true"))
-    if sample_weight is None:
-        return y, np.ones_like(y)
-    weight = check_array(
-        sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight"
-    )
-    check_consistent_length(y, weight)
-    if weight.ndim != 1 or weight.min() < 0 or not weight.any():
-        raise ValueError("sample_weight must be one number a row, at least 0 and not all 0.")
-    return y, weight
+    return y, check_rows(y[:, None], y, sample_weight, groups=None).weights
+
+
+def _checked_pairs(
+    y_true: ArrayLike, values: ArrayLike, name: str, sample_weight: ArrayLike | None
+) -> tuple[Array, Array, Array]:
+    """Return the targets, two values for each, and the weights."""
+    y, weight = _checked_targets(y_true, sample_weight)
+    pairs = check_array(values, dtype=np.float64, ensure_2d=False, input_name=name)
+    if pairs.shape != (len(y), 2):
+        raise ValueError(f"{name} must have shape ({len(y)}, 2); got {pairs.shape}.")
+    return y, pairs, weight
 
 
 def _checked(
     y_true: ArrayLike, y_pred: ArrayLike, levels: ArrayLike, sample_weight: ArrayLike | None
-) -> tuple[_Array, _Array, _Array, _Array]:
+) -> tuple[Array, Array, Array, Array]:
     """Return the targets, the predictions as `(n, k)`, the levels and the weights."""
     y, weight = _checked_targets(y_true, sample_weight)
-    taus = _checked_levels(levels)
+    taus = check_levels("levels", levels)
     given = check_array(y_pred, dtype=np.float64, ensure_2d=False, input_name="y_pred")
     predictions = given.reshape(len(given), -1)
     if predictions.shape != (len(y), len(taus)):
