@@ -146,7 +146,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     options = parse_arguments()
     if options.generated:
-        splits = [data.generated_split(*size, options.seed) for size in options.generated]
+        splits = [data.generated_split(n, d, options.seed) for n, d in options.generated]
     else:
         splits = data.load_suite(options.data, options.suite, options.sets, options.seed)
     splits = [split.head(options.rows) for split in splits]
