@@ -22,7 +22,7 @@ from scipy import stats
 from kertile import ExpectileSVR, QuantileSVR
 
 LEVEL = 0.75
-REPEATS = {250: 12, 500: 10, 1000: 8, 2000: 4, 4000: 3, 8000: 2, 16000: 1}
+REPEATS = {250: 16, 500: 12, 1000: 10, 2000: 6, 4000: 4, 8000: 3, 16000: 2}
 RULES = ("schedule", "holdout")
 NOISE_DEVIATION = 0.25
 NOISES = {
@@ -66,6 +66,10 @@ class Problem:
     def target(self, X: Array) -> Array:
         return self._scale * self._series(X)
 
+    @cached_property
+    def test_targets(self) -> Array:
+        return self.target(self.test_inputs)
+
     def draw(self, rows: int, seed: int) -> tuple[Array, Array]:
         generator = np.random.default_rng([rows, seed])
         X = generator.uniform(size=(rows, self.dimensions))
@@ -78,7 +82,7 @@ class Problem:
 
     def error(self, model: Any, loss: str) -> float:
         """Return the excess risk of an expectile or the L1 error of a quantile, by quadrature."""
-        offset = model.predict(self.test_inputs) - self.target(self.test_inputs)
+        offset = model.predict(self.test_inputs) - self.test_targets
         if loss == "quantile":
             return float(np.abs(offset - NOISES[self.noise].ppf(LEVEL)).mean())
         noise = NOISES[self.noise].ppf((np.arange(500) + 0.5) / 500)
@@ -143,7 +147,7 @@ def draw(results: dict[Problem, pd.DataFrame], path: Path) -> None:
         means = runs[runs.loss == loss].groupby(["rule", "rows"]).error.agg(stats.gmean)
         style = "o-" if problem.noise == "bounded" else "s--"
         for rule, color in zip(RULES, ("C0", "C1"), strict=True):
-            ax.loglog(means[rule], style, color=color, ms=3, label=f"{rule}, {problem.noise} noise")
+            ax.loglog(means[rule], style, color=color, ms=3, label=f"{rule}, {problem.noise}")
         if problem.noise == "gaussian":
             sizes = means["schedule"].index.to_numpy()
             line = 0.6 * means["schedule"].iloc[0] * (sizes / sizes[0]) ** theory(problem, loss)
@@ -152,6 +156,8 @@ def draw(results: dict[Problem, pd.DataFrame], path: Path) -> None:
     for top, bottom, (dimensions, smoothness) in zip(*axes, shapes, strict=True):
         top.set_title(f"α = {smoothness}, d = {dimensions}")
         bottom.set_xlabel("rows")
+        bottom.set_xticks([250, 1000, 4000, 16000], ["250", "1,000", "4,000", "16,000"])
+        bottom.set_xticks([], minor=True)
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     figure.savefig(path, dpi=90)
 

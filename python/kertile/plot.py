@@ -10,6 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, to_rgb
+from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from sklearn.pipeline import Pipeline
@@ -139,6 +140,9 @@ def validation_surface(model: Any, *, level: float | None = None, ax: Axes | Non
     )
     ax.plot(width[best], lam[best], marker="*", markersize=11, color="crimson")
     ax.set(xscale="log", yscale="log", xlabel="width", ylabel="λ", title=f"level {nearest:g}")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if np.ptp(np.log10(width)) < 3 else (1,)))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
     ax.figure.colorbar(
         points, ax=ax, extend="both", format="%g", label="validation loss above the lowest, %"
     )
