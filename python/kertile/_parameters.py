@@ -1,4 +1,4 @@
-"""Checks of the estimators' parameters. Each error gives the name, the value and what is allowed."""
+"""Checks of parameters. Each error gives the name, the value and what is allowed."""
 
 from collections.abc import Collection
 from numbers import Integral, Real
