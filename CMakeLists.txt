@@ -3,6 +3,7 @@ project(kertile LANGUAGES CXX)
 
 option(KERTILE_PYTHON "Build the Python extension" OFF)
 option(KERTILE_BENCH "Build kertile-bench" ON)
+option(KERTILE_CHECK "Build kertile-check, which tests the core without Python" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -47,4 +48,13 @@ if(KERTILE_PYTHON)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
   target_link_libraries(_core PRIVATE kertile_core)
   install(TARGETS _core DESTINATION kertile)
+endif()
+
+if(KERTILE_BENCH)
+  add_subdirectory(bench/native)
+endif()
+
+if(KERTILE_CHECK)
+  add_executable(kertile-check tests/cpp/check.cpp)
+  target_link_libraries(kertile-check PRIVATE kertile_core)
 endif()
