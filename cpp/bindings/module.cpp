@@ -7,6 +7,7 @@
 namespace kertile {
 
 void bind_kernels(py::module_& module);
+void bind_ridge(py::module_& module);
 void bind_selection(py::module_& module);
 
 namespace {
@@ -35,5 +36,6 @@ PYBIND11_MODULE(_core, module) {
   module.def("instruction_sets", instruction_sets);
   module.def("use_instruction_set", use_instruction_set, py::arg("name"));
   bind_kernels(module);
+  bind_ridge(module);
   bind_selection(module);
 }

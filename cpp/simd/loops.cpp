@@ -7,6 +7,7 @@
 
 #include "simd/coordinates.hpp"
 #include "simd/kernel_rows.hpp"
+#include "simd/kernel_slopes.hpp"
 #include "simd/products.hpp"
 #include "simd/row_terms.hpp"
 
@@ -25,7 +26,9 @@ constexpr Loops make_loops(FormulaList<Formula...> /*formulas*/) noexcept {
           kTypedLoops<double>,
           add_up,
           relax,
-          find_defect};
+          find_defect,
+          kernel_slopes<Matern>,
+          kernel_slopes<Manhattan>};
 }
 
 }  // namespace

@@ -12,6 +12,11 @@ template <class T>
 using KernelRows = void (*)(View<const double> queries, View<const double> features, double width,
                             View<T> out);
 
+// Returns Σ weights[q][p] k(queries[q], point p), and puts its gradient with respect to queries[q]
+// in out[q]. `scratch` has the shape of `weights`, whose padding is zero. The width is 1.
+using KernelSlopes = double (*)(View<const double> queries, View<const double> features,
+                                View<const double> weights, View<double> scratch, View<double> out);
+
 struct KernelLoops {
   const char* name;
   KernelRows<float> single_rows;
@@ -89,6 +94,8 @@ struct Loops {
   void (*relax)(const Terms& terms, const SweepState& state, const double* step);
   // The right-hand side whose solution is the next `step`.
   void (*find_defect)(const Terms& terms, const SweepState& state, double* defect);
+  KernelSlopes matern_slopes;
+  KernelSlopes manhattan_slopes;
 };
 
 extern const Loops baseline_loops;

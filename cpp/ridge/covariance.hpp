@@ -1,0 +1,74 @@
+// The kernel of the Regressors' centre: 1 + smooth × Matérn + rough × Manhattan. A point holds its
+// coordinates for the Matérn kernel, and then as many for the Manhattan kernel.
+#pragma once
+
+#include "kernels/gram.hpp"
+
+namespace kertile {
+
+struct Amplitudes {
+  double smooth;
+  double rough;
+  double group;  // Of the noise that the rows of a group have in common.
+};
+
+// Targets that are a function's values plus noise.
+struct Observations {
+  View<const double> points;
+  const double* targets;
+  const double* noise;  // Each row's own variance.
+  const Index* groups;
+
+  Observations slice(Index first, Index count) const {
+    return {points.slice(first, count), targets + first, noise + first, groups + first};
+  }
+};
+
+template <class T>
+View<T> smooth_half(View<T> points) {
+  return points.block(0, 0, points.rows, points.cols / 2);
+}
+
+template <class T>
+View<T> rough_half(View<T> points) {
+  return points.block(0, points.cols / 2, points.rows, points.cols / 2);
+}
+
+class Covariance {
+ public:
+  // Rows are computed this many at a time, so that they stay in the processor's cache.
+  static constexpr Index kStrip = 8;
+
+  // `points` must outlive this object.
+  Covariance(View<const double> points, Amplitudes amplitudes)
+      : smooth_(smooth_half(points), "matern"),
+        rough_(rough_half(points), "manhattan"),
+        amplitudes_(amplitudes) {}
+
+  Index size() const { return smooth_.size(); }
+  double peak() const { return 1 + amplitudes_.smooth + amplitudes_.rough; }
+
+  // The values between a strip of queries and the first out.cols points. `out` is padded.
+  void evaluate(View<const double> queries, View<double> out, Matrix<double>& scratch) const;
+
+  // Returns Σ weights[i][j] k(i, j) for each of the two kernels, and puts the gradient of the whole
+  // kernel's sum with respect to the points in `out`. `weights` is symmetric and padded.
+  Amplitudes differentiate(View<const double> weights, View<double> out) const;
+
+ private:
+  Gram smooth_;
+  Gram rough_;
+  Amplitudes amplitudes_;
+};
+
+// With C the covariance of the targets y, noise included.
+struct Posterior {
+  Matrix<double> inverse;  // C⁻¹
+  Vector coef;             // C⁻¹ y
+  double log_determinant;  // Of C.
+};
+
+// Throws std::domain_error if C is not positive definite.
+Posterior condition(const Observations& rows, Amplitudes amplitudes, Team& team);
+
+}  // namespace kertile
