@@ -53,7 +53,7 @@ py::tuple ridge(const Array& points, const Array& targets, const Array& noise,
   const RidgeFit fit = run_released(threads, py::none(), [&](Team& team) {
     return fit_ridge(rows, as_amplitudes(amplitudes), numbers, team);
   });
-  return py::make_tuple(as_array(fit.coef), as_array(fit.residual), as_array(fit.precision));
+  return py::make_tuple(as_array(fit.coef), as_array(fit.residual));
 }
 
 py::tuple survey_points(const Array& queries, const Numbers& query_folds, const Array& points,

@@ -30,12 +30,9 @@ RidgeFit fit_ridge(const Observations& rows, Amplitudes amplitudes, const Indice
                    Team& team) {
   const Posterior posterior = condition(rows, amplitudes, team);
   const Index n = length(folds);
-  RidgeFit fit{posterior.coef, Vector(n), Vector(n)};
+  RidgeFit fit{posterior.coef, Vector(n)};
   std::map<Index, Indices> members;
-  for (Index i = 0; i < n; ++i) {
-    members[folds[i]].push_back(i);
-    fit.precision[i] = posterior.inverse[i][i];
-  }
+  for (Index i = 0; i < n; ++i) members[folds[i]].push_back(i);
   for (const auto& [number, fold] : members) hold_out(posterior, fold, fit.residual, team);
   return fit;
 }

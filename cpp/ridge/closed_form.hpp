@@ -8,8 +8,7 @@ namespace kertile {
 
 struct RidgeFit {
   Vector coef;
-  Vector residual;   // Of each row, from the model without its fold.
-  Vector precision;  // The diagonal of C⁻¹.
+  Vector residual;  // Of each row, from the model without its fold.
 };
 
 // Rows with the same number in `folds` are held out together.

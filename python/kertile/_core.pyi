@@ -20,6 +20,34 @@ def expand(
 def best_constants(
     values: ArrayLike, weights: ArrayLike, loss: str, levels: ArrayLike
 ) -> NDArray[np.float64]: ...
+def likelihood(
+    points: ArrayLike,
+    targets: ArrayLike,
+    noise: ArrayLike,
+    groups: ArrayLike,
+    amplitudes: ArrayLike,
+    bounds: ArrayLike,
+    threads: int,
+) -> tuple[Any, ...]: ...
+def ridge(
+    points: ArrayLike,
+    targets: ArrayLike,
+    noise: ArrayLike,
+    groups: ArrayLike,
+    amplitudes: ArrayLike,
+    folds: ArrayLike,
+    threads: int,
+) -> tuple[NDArray[np.float64], ...]: ...
+def survey(
+    queries: ArrayLike,
+    query_folds: ArrayLike,
+    points: ArrayLike,
+    point_folds: ArrayLike,
+    coef: ArrayLike,
+    amplitudes: ArrayLike,
+    count: int,
+    threads: int,
+) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64]]: ...
 
 class Task:
     def __init__(

@@ -1,0 +1,114 @@
+"""From the centre's held-out errors to the levels: `centre + spread × SVR`, and the blend."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kertile import _core
+from kertile._data import Array, Rows
+from kertile._splits import Split
+from kertile._stages.blend import Blend
+from kertile._stages.centre import (
+    CENTRE,
+    DISTANCE,
+    LEVELS,
+    LOCAL_MEAN,
+    LOCAL_SPREAD,
+    Resources,
+)
+from kertile._stages.levels import Levels
+from kertile._stages.sampling import sample_rows
+from kertile._stages.spread import Spread
+from kertile._stages.warping import TargetWarp
+
+MOST_INPUTS = 24
+SVR_ROWS = 3000
+BLEND_ROWS = 10_000
+
+
+class HeldOut(NamedTuple):
+    """Training rows, each with a survey made without it."""
+
+    inputs: Array
+    survey: Array
+    y: Array
+    tamed: Array
+    weights: Array
+
+
+class Errors:
+    def __init__(self, target_warp: TargetWarp, relevance: Array, optimism: float) -> None:
+        """Held-out errors understate new ones by the factor `optimism`: the metric saw them."""
+        self.target_warp, self.optimism = target_warp, optimism
+        self.chief = np.argsort(-relevance, kind="stable")[:MOST_INPUTS]
+        self.chief_scales = np.sqrt(relevance[self.chief] / relevance.sum())
+
+    def fit(
+        self,
+        rows: HeldOut,
+        loss: str,
+        levels: Array,
+        split: Callable[[Rows], list[Split]],
+        random: np.random.Generator,
+        resources: Resources,
+    ) -> None:
+        inputs, survey, y, tamed, weights = rows
+        self._weigh_centre(rows)
+        centre, clues = self._clues(inputs, survey)
+        self.spread = Spread(clues, np.r_[0.3, 0.3, 0.3, np.full(len(self.chief), 0.15)])
+        spread = self.spread.fit(clues, tamed - centre, weights)
+        resources.advance(1)
+
+        # With these weights, the loss of the scaled residuals is the loss in y's units.
+        scaled = (y - centre) / spread
+        scaled_weights = weights * (spread / spread.mean()) ** (1 if loss == "quantile" else 2)
+        self.levels = Levels(loss, levels, scaled, scaled_weights)
+        self.pivot = _core.best_constants(scaled, scaled_weights, loss, [0.5])[0]
+        points = self._level_points(inputs, survey, centre, spread)
+        some = sample_rows(len(y), SVR_ROWS, random)
+        if splits := split(some):
+            self.levels.fit(points[some], scaled[some], scaled_weights[some], splits, resources)
+        resources.advance(1)
+
+        some = sample_rows(len(y), BLEND_ROWS, random)
+        shapes = self.levels.anchor_intercepts + self.levels.shapes(points[some], resources.threads)
+        fitted = centre[some, None] + spread[some, None] * shapes
+        distance = survey[some, DISTANCE]
+        misses, pulls = tamed[some, None] - fitted, survey[some, LEVELS:] - fitted
+        self.blend = Blend(distance)
+        self.blend.fit(misses, pulls, distance, weights[some], loss, self.levels.anchors)
+        resources.advance(1)
+
+    def _weigh_centre(self, rows: HeldOut) -> None:
+        """Shrink the centre towards a constant, as far as the held-out targets ask."""
+        centre = self.target_warp.invert(rows.survey[:, CENTRE])
+        self.middle = np.average(centre, weights=rows.weights)
+        self.miss = np.average(np.abs(rows.tamed - centre), weights=rows.weights) + 1e-12
+        centre -= self.middle
+        weighted = rows.weights * centre
+        self.trust = np.clip(weighted @ rows.tamed / (weighted @ centre + 1e-300), 0, 1)
+
+    def _clues(self, inputs: Array, survey: Array) -> tuple[Array, Array]:
+        """Return the centre, and what the spread may depend on."""
+        centre = self.target_warp.invert(survey[:, CENTRE])
+        centre = self.middle + self.trust * (centre - self.middle)
+        scatter = np.hypot(survey[:, LOCAL_SPREAD], survey[:, LOCAL_MEAN] - centre)
+        local = np.log(scatter + 0.1 * self.miss)
+        return centre, np.column_stack(
+            [survey[:, [CENTRE, DISTANCE]], local, inputs[:, self.chief]]
+        )
+
+    def _level_points(self, inputs: Array, survey: Array, centre: Array, spread: Array) -> Array:
+        # None is standardised: a held-out centre that barely varies gives its row's target away.
+        lean = np.arcsinh((survey[:, LOCAL_MEAN] - centre) / spread)
+        chief = inputs[:, self.chief] * self.chief_scales
+        return np.column_stack([survey[:, CENTRE], 1.5 * np.log(spread), lean, chief])
+
+    def predict(self, inputs: Array, survey: Array, threads: int) -> Array:
+        centre, clues = self._clues(inputs, survey)
+        spread = self.spread.predict(clues)
+        scaled = self.levels.predict(self._level_points(inputs, survey, centre, spread), threads)
+        scaled = self.pivot + self.optimism * (scaled - self.pivot)
+        model = centre[:, None] + spread[:, None] * scaled
+        return self.blend.apply(model, survey[:, LEVELS:], survey[:, DISTANCE])

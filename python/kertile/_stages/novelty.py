@@ -1,0 +1,26 @@
+"""How unlike the training rows a new row is, from 0 to 1."""
+
+import numpy as np
+
+from kertile._data import Array
+
+
+def _smooth_step(values: Array) -> Array:
+    values = np.clip(values, 0, 1)
+    return values * values * (3 - 2 * values)
+
+
+class Novelty:
+    """A row is novel if it lies well outside the inputs' ranges, or in a gap between the rows."""
+
+    def __init__(self, warped: Array, relevance: Array, nearest: Array) -> None:
+        """`nearest` is each training row's kernel distance to the next."""
+        self.low, self.high = warped.min(axis=0), warped.max(axis=0)
+        # An input that hardly matters must be further out to count.
+        self.units = (self.high - self.low) / np.sqrt(np.maximum(relevance / relevance.max(), 0.01))
+        self.usual, self.typical = np.quantile(nearest, 0.99), relevance.sum()
+
+    def measure(self, warped: Array, nearest: Array) -> Array:
+        outside = np.maximum(np.maximum(self.low - warped, warped - self.high), 0) / self.units
+        beyond = _smooth_step((np.linalg.norm(outside, axis=1) - 0.25) / 1.5)
+        return np.maximum(beyond, _smooth_step((nearest - self.usual) / self.typical - 0.25))

@@ -1,0 +1,55 @@
+"""The spread: the expected size of a residual, whose logarithm is additive in some clues.
+
+It is a gamma regression on smooth steps in each clue. Each clue has a penalty of its own, chosen
+by the evidence, so that useless clues drop out and little data gives a constant.
+"""
+
+import numpy as np
+
+from kertile._data import Array
+
+STEPS = 6
+
+
+class Spread:
+    def __init__(self, clues: Array, narrowest: Array) -> None:
+        """Place the steps. `narrowest` is the least width of a step, for each clue."""
+        self.low, self.high = clues.min(axis=0), clues.max(axis=0)
+        knots = np.quantile(clues, np.linspace(0.005, 0.995, STEPS + 1), axis=0).T
+        gaps = np.diff(knots, axis=1)
+        self.owners, places = np.nonzero(gaps > 1e-6)
+        gaps = gaps[self.owners, places]
+        self.middles = knots[self.owners, places] + gaps / 2
+        self.widths = np.maximum(gaps / 2, narrowest[self.owners])
+        self.heights = np.sqrt(gaps) / 2
+
+    def _basis(self, clues: Array) -> Array:
+        clues = np.clip(clues, self.low, self.high)
+        steps = np.tanh((clues[:, self.owners] - self.middles) / self.widths) * self.heights
+        return np.hstack([np.ones((len(clues), 1)), clues, steps])
+
+    def fit(self, clues: Array, residuals: Array, weights: Array) -> Array:
+        """Return the spread of each row, as it would be without that row's residual."""
+        count = clues.shape[1]
+        basis = self._basis(clues)
+        terms = np.concatenate([[0], 1 + np.arange(count), 1 + count + self.owners])
+        gram = (basis.T * weights) @ basis
+        self.unit = np.average(np.abs(residuals), weights=weights) + 1e-12
+        sizes = np.abs(residuals) / self.unit + 1e-3
+        penalties = np.r_[1e-6, np.full(2 * count, 30.0)]
+        logarithms = np.zeros(len(sizes))
+        for _ in range(10):
+            surprise = np.minimum(sizes * np.exp(-logarithms), 6) - 1
+            ridge = penalties[terms] * max(np.average(surprise**2, weights=weights), 0.3)
+            inverse = np.linalg.inv(gram + np.diag(ridge))
+            self.coef = inverse @ ((logarithms + surprise) * weights @ basis)
+            logarithms = basis @ self.coef
+            freedom = np.bincount(terms, 1 - inverse.diagonal() * ridge, len(penalties))
+            squares = np.bincount(terms, self.coef**2, len(penalties))
+            penalties[1:] = ((freedom + 0.3) / (squares + 1e-3))[1:]
+        self.bounds = logarithms.min(), logarithms.max()
+        leverage = np.minimum(np.einsum("ij,ij->i", basis @ inverse, basis) * weights, 0.3)
+        return self.unit * np.exp(logarithms - leverage / (1 - leverage) * surprise)
+
+    def predict(self, clues: Array) -> Array:
+        return self.unit * np.exp(np.clip(self._basis(clues) @ self.coef, *self.bounds))
