@@ -56,6 +56,17 @@ py::tuple ridge(const Array& points, const Array& targets, const Array& noise,
   return py::make_tuple(as_array(fit.coef), as_array(fit.residual));
 }
 
+Array covariances(const Array& queries, const Array& points, const Triple& amplitudes) {
+  const auto point_view = as_points(points);
+  const auto query_view = as_view(queries, "queries", kAnySize, point_view.cols);
+  Array values({query_view.rows, point_view.rows});
+  const View<double> out = as_output(values);
+  run_released(1, py::none(), [&](Team& team) {
+    Covariance(point_view, as_amplitudes(amplitudes)).fill(query_view, out, team);
+  });
+  return values;
+}
+
 py::tuple survey_points(const Array& queries, const Numbers& query_folds, const Array& points,
                         const Numbers& point_folds, const Array& coef, const Triple& amplitudes,
                         Index count, int threads) {
@@ -85,6 +96,7 @@ void bind_ridge(py::module_& module) {
              "amplitudes"_a, "bounds"_a, "threads"_a);
   module.def("ridge", ridge, "points"_a, "targets"_a, "noise"_a, "groups"_a, "amplitudes"_a,
              "folds"_a, "threads"_a);
+  module.def("covariances", covariances, "queries"_a, "points"_a, "amplitudes"_a);
   module.def("survey", survey_points, "queries"_a, "query_folds"_a, "points"_a, "point_folds"_a,
              "coef"_a, "amplitudes"_a, "count"_a, "threads"_a);
 }

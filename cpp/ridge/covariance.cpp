@@ -20,6 +20,18 @@ void Covariance::evaluate(View<const double> queries, View<double> out,
   add(rough_, rough_half(queries), amplitudes_.rough);
 }
 
+void Covariance::fill(View<const double> queries, View<double> out, Team& team) const {
+  team.run_blocks(queries.rows, 32 * kStrip, [&](Index block, Index height) {
+    Matrix<double> values(kStrip, size());
+    Matrix<double> scratch(kStrip, size());
+    for (Index first = block; first < block + height; first += kStrip) {
+      const Index count = std::min(kStrip, queries.rows - first);
+      evaluate(queries.slice(first, count), values.view().slice(0, count), scratch);
+      copy(values.view().slice(0, count), out.slice(first, count));
+    }
+  });
+}
+
 Amplitudes Covariance::differentiate(View<const double> weights, View<double> out) const {
   Matrix<double> scratch(kStrip, size());
   const auto one = [&](const Gram& gram, KernelSlopes slopes, double amplitude, View<double> half) {

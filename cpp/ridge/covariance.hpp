@@ -51,6 +51,9 @@ class Covariance {
   // The values between a strip of queries and the first out.cols points. `out` is padded.
   void evaluate(View<const double> queries, View<double> out, Matrix<double>& scratch) const;
 
+  // The values between any number of queries and all points. `out` needs no padding.
+  void fill(View<const double> queries, View<double> out, Team& team) const;
+
   // Returns Σ weights[i][j] k(i, j) for each of the two kernels, and puts the gradient of the whole
   // kernel's sum with respect to the points in `out`. `weights` is symmetric and padded.
   Amplitudes differentiate(View<const double> weights, View<double> out) const;

@@ -38,6 +38,9 @@ def ridge(
     folds: ArrayLike,
     threads: int,
 ) -> tuple[NDArray[np.float64], ...]: ...
+def covariances(
+    queries: ArrayLike, points: ArrayLike, amplitudes: ArrayLike
+) -> NDArray[np.float64]: ...
 def survey(
     queries: ArrayLike,
     query_folds: ArrayLike,

@@ -13,6 +13,7 @@ from kertile._runtime import serial_blas
 from kertile._stages.learning import BLOCK_ROWS, block_bounds, outlier_factors
 from kertile._stages.neighbours import NEIGHBOURS, neighbour_levels, neighbour_shares
 from kertile._stages.partition import Partition, compact_blocks
+from kertile._stages.trend import Trend
 
 EXACT_ROWS = 3000
 
@@ -95,8 +96,8 @@ def _robust_noise(kernel: Kernel, rows: Observations, threads: int) -> Array:
 
 def fit_cell(
     kernel: Kernel, rows: Observations, own: int, levels: Array, threads: int
-) -> tuple[Array, Array]:
-    """Return the coefficients, and a survey of the first `own` rows, each one held out."""
+) -> tuple[Array, Array, Array]:
+    """Return the coefficients, and for the first `own` rows a held-out survey and their noise."""
     with serial_blas():
         noise = _robust_noise(kernel, rows, threads) / rows.weights + kernel.least_noise
         coef, residual = _core.ridge(
@@ -105,7 +106,7 @@ def fit_cell(
         cell = rows.points, coef, rows.y, rows.weights, rows.folds
         survey = _survey(kernel, cell, rows.points[:own], rows.folds[:own], levels, threads)
     survey[:, CENTRE] = (rows.targets - residual)[:own]
-    return coef, survey
+    return coef, survey, noise[:own]
 
 
 def _cell_count(rows: int, cache_bytes: float) -> int:
@@ -131,15 +132,21 @@ class Centre:
         self.coefs = []
         survey = np.empty((len(rows.y), LEVELS + len(levels)))
         fits = self._fit_cells(rows, [len(own) for own, _ in cells], levels, resources)
-        for (coef, found), (own, _) in zip(fits, cells, strict=True):
+        noise = np.empty(len(rows.y))
+        for (coef, found, own_noise), (own, _) in zip(fits, cells, strict=True):
             self.coefs.append(coef)
-            survey[own] = found
+            survey[own], noise[own] = found, own_noise
             resources.advance(1 / count)
+        self.trend = Trend(self.kernel.amplitudes)
+        if count > 1:
+            survey[:, CENTRE] = self.trend.fit(
+                rows.points, rows.targets, noise, rows.units, survey[:, CENTRE], resources.threads
+            )
         return survey
 
     def _fit_cells(
         self, rows: Observations, sizes: list[int], levels: Array, resources: Resources
-    ) -> Iterator[tuple[Array, Array]]:
+    ) -> Iterator[tuple[Array, Array, Array]]:
         if len(sizes) == 1:
             return iter([fit_cell(self.kernel, rows, sizes[0], levels, resources.threads)])
         fitting = int(resources.cache_bytes / (8 * max(map(len, self.members)) ** 2))
@@ -167,4 +174,6 @@ class Centre:
             )
             total[rows] += weights[:, None] * found
             say[rows] += weights
-        return total / say[:, None]
+        total /= say[:, None]
+        total[:, CENTRE] = self.trend.apply(queries, total[:, CENTRE], threads)
+        return total
