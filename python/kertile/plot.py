@@ -216,9 +216,13 @@ def _array_profile(X: ArrayLike, feature: int | str) -> tuple[Any, Any, Any]:
     return along, grid, rows
 
 
+def _present(column: nw.Series[Any]) -> nw.Series[Any]:
+    return (column.fill_nan(None) if column.dtype.is_float() else column).drop_nulls()
+
+
 def _typical(column: nw.Series[Any]) -> nw.Series[Any]:
     """Return the column's median or commonest value, as one row of the same type."""
-    present = column.drop_nulls()
+    present = _present(column)
     if present.is_empty():
         return column.head(1)
     if column.dtype.is_numeric() or column.dtype.is_temporal():
@@ -233,7 +237,7 @@ def _frame_profile(X: Any, feature: int | str) -> tuple[Any, Any, Any]:
     if feature not in names:
         raise ValueError(f"feature {feature!r} is not a column of X, which has {frame.columns}.")
     along = frame.get_column(names[feature])
-    values = along.drop_nulls().unique().sort()
+    values = _present(along).unique().sort()
     grid = values[_evenly_ranked(len(values))]
     first = [0] * len(grid)
     columns = {
