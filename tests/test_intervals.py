@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import norm
 from sklearn.exceptions import NotFittedError
 
-from kertile import QuantileSVR
+from kertile import QuantileRegressor, QuantileSVR
 from kertile.metrics import interval_coverage
 
 LEVELS = [0.95, 0.05, 0.5, 0.1, 0.9, 0.25, 0.75]
@@ -18,7 +18,7 @@ def draw(rows, seed):
     return x[:, None], np.sin(6 * x) + (0.1 + 0.5 * x) * r.normal(size=rows)
 
 
-@pytest.fixture(scope="module", params=[QuantileSVR])
+@pytest.fixture(scope="module", params=[QuantileSVR, QuantileRegressor])
 def kind(request):
     return request.param
 

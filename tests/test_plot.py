@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from kertile import ExpectileSVR, QuantileSVR, plot
+from kertile import ExpectileSVR, QuantileRegressor, QuantileSVR, plot
 
 LEVELS = [0.9, 0.5, 0.1]
 
@@ -54,6 +54,18 @@ def test_other_features_stay_at_their_medians(ax, sample, table):
     rows = np.column_stack([np.full(len(grid), np.median(X[:, 0])), grid])
     np.testing.assert_allclose(drawn, model.predict(table(rows))[:, 1])
     assert (grid[0], grid[-1]) == (X[:, 1].min(), X[:, 1].max())
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_text_stays_at_its_commonest_value(ax, sample, table):
+    x, y = sample[0][:, 1], sample[1]
+    shop = np.resize(["b", "a", "b"], len(y))
+    frame = table({"shop": shop, "x": np.r_[np.nan, x[1:]]})
+    model = QuantileRegressor(LEVELS).fit(frame, y + 5 * (shop == "a"))
+    grid, drawn = plot.feature_fan_chart(model, frame, feature="x", ax=ax).lines[0].get_data()
+    expected = model.predict(table({"shop": ["b"] * len(grid), "x": grid}))
+    np.testing.assert_allclose(drawn, expected[:, 1])
+    assert (ax.get_xlabel(), len(grid)) == ("x", len(y) - 1)
 
 
 def test_a_calibration_plot_shows_the_shares():

@@ -1,0 +1,52 @@
+"""Run the code of the guides as it stands in the docs, and check what it finds."""
+
+import re
+from pathlib import Path
+from types import SimpleNamespace
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def run(page):
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL):
+        exec(compile(block, page, "exec"), names)
+    for number in plt.get_fignums():
+        plt.figure(number).draw_without_rendering()
+    plt.close("all")
+    return SimpleNamespace(**names)
+
+
+def test_intervals():
+    guide = run("guides/intervals.md")
+    assert 0.8 < guide.coverage < 0.99
+    assert 0.8 < guide.mapie_coverage < 0.99
+    assert np.all((guide.losses > 5) & (guide.losses < 15))
+
+
+def test_energy():
+    guide = run("guides/energy.md")
+    assert np.all(np.diff(guide.percentiles) >= 0)
+    assert (guide.percentiles.min(), guide.percentiles.max()) == (0, 1)
+    assert guide.skill > 0.6
+
+
+def test_growth():
+    guide = run("guides/growth.md")
+    assert guide.table.loc[2, 0.5] == pytest.approx(32.5, rel=0.03)
+    assert guide.z_score[0] == pytest.approx(np.log(37.5 / 32.5) / 0.14, abs=0.25)
+
+
+def test_risk():
+    guide = run("guides/risk.md")
+    assert np.all(guide.shortfall < guide.value_at_risk)
+    assert guide.rate.pvalue > 0.01
+    assert guide.clustering.pvalue > 0.01
+
+
+def test_the_translation_of_scikit_learn_parameters():
+    assert run("translation.md").difference < 0.02
