@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kertile import ExpectileSVR, QuantileSVR
+from kertile import ExpectileRegressor, ExpectileSVR, QuantileRegressor, QuantileSVR
 
 SVRS = [QuantileSVR, ExpectileSVR]
-ESTIMATORS = [*SVRS]
+ESTIMATORS = [*SVRS, QuantileRegressor, ExpectileRegressor]
 LEVELS = [0.1, 0.5, 0.9]
 GRID = np.linspace(0.02, 0.98, 49)[:, None]
 

@@ -14,8 +14,10 @@ namespace kertile {
 
 namespace py = pybind11;
 
+// pybind11 copies whatever is not contiguous, of this type and aligned (NPY_ARRAY_ALIGNED).
+constexpr int kAligned = 0x100;
 template <class T>
-using ArrayOf = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using ArrayOf = py::array_t<T, py::array::c_style | py::array::forcecast | kAligned>;
 using Array = ArrayOf<double>;
 
 constexpr Index kAnySize = -1;

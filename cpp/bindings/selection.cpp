@@ -40,6 +40,8 @@ BoundTask make_task(const Array& points, const Array& targets, const Array& weig
           "points must be finite");
   require(std::is_sorted(bound.levels.begin(), bound.levels.end()), "levels must be sorted");
   require(solver == "auto" || solver == "smo" || solver == "sweep", "unknown solver");
+  require(tol >= 0 && atol >= 0 && cache_bytes >= 0,
+          "tol, atol and cache_bytes must be at least 0");
   task.targets = as_vector(targets, "targets", task.points.rows);
   task.weights = positive(weights, "weights", task.points.rows);
   task.kernel = kernel;

@@ -15,7 +15,7 @@ Loss make_loss(const std::string& name, double level, double tube) {
   };
   const auto found = losses.find(name);
   if (found == losses.end()) throw std::invalid_argument("unknown loss '" + name + "'");
-  const bool valid = level > 0 && level < 1 && tube >= 0;
+  const bool valid = level > 1e-100 && level < 1 && tube >= 0;
   if (!valid) throw std::invalid_argument("a level must lie in (0, 1), and a tube be at least 0");
   Loss loss = found->second(level);
   loss.tube = tube;

@@ -81,9 +81,9 @@ class LevelEstimator(Saved, RegressorMixin, BaseEstimator, ABC):
         same label in `groups` stay on the same side of every validation split.
         """
         draft = object.__new__(type(self))
-        vars(draft).update({k: v for k, v in vars(self).items() if not is_fitted_name(k)})
+        draft.__dict__ = {k: v for k, v in vars(self).items() if not is_fitted_name(k)}
         draft._check_and_fit(X, y, sample_weight, groups)
-        self.__dict__ = vars(draft)
+        self.__dict__ = draft.__dict__
         return self
 
     def _check_and_fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MOST_LEVELS = 10_000
+LEAST_TAIL = 1e-12
 
 
 def refuse(name: str, value: object, allowed: str) -> ValueError:
@@ -58,6 +59,8 @@ def check_levels(name: str, value: Any) -> NDArray[np.float64]:
     levels = _numbers(name, value, allowed)
     if not np.all((levels > 0) & (levels < 1)):
         raise refuse(name, value, allowed)
+    if levels.min() < LEAST_TAIL or levels.max() > 1 - LEAST_TAIL:
+        raise refuse(name, value, f"in (0, 1), and at least {LEAST_TAIL:g} from either end")
     if len(levels) > MOST_LEVELS:
         raise ValueError(f"{name} has {len(levels):,} levels; the limit is {MOST_LEVELS:,}.")
     return levels

@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import validate_data
-from tqdm import tqdm
 
 from kertile import _core
 from kertile._base import LevelEstimator
 from kertile._data import Array, TrainingData, check_unmasked
 from kertile._frames import TableReader
 from kertile._intervals import QuantileMixin
-from kertile._runtime import thread_count
+from kertile._runtime import ProgressBar, thread_count
 from kertile._scaling import target_scaling
 from kertile._splits import Splitter
 from kertile._stages.centre import Resources
@@ -93,7 +92,7 @@ class BaseRegressor(LevelEstimator):
         if not features.size:
             return
         bar_format = "{l_bar}{bar}| {elapsed}"
-        with tqdm(
+        with ProgressBar(
             desc=type(self).__name__, total=STAGES, bar_format=bar_format, disable=not self.verbose
         ) as bar:
             resources = Resources(

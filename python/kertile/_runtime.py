@@ -1,4 +1,4 @@
-"""What a fit borrows from the process: processors, and BLAS's thread count."""
+"""What a fit borrows from the process: processors, BLAS's thread count and the terminal."""
 
 import os
 import threading
@@ -8,6 +8,7 @@ from functools import cache
 
 import joblib
 from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
 
 # Both take far longer to find out than a small prediction does. joblib's count respects the
 # limits of a container.
@@ -20,6 +21,10 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 1
     return min(n_jobs, 64) if n_jobs > 0 else max(_processors() + 1 + n_jobs, 1)
+
+
+class ProgressBar(tqdm):
+    monitor_interval = 0  # Or even a disabled bar leaves a thread running until the process ends.
 
 
 class _BlasLimit:

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import validate_data
-from tqdm import tqdm
 
 from kertile import _core
 from kertile._base import LevelEstimator
@@ -21,11 +20,18 @@ from kertile._parameters import (
     is_integer,
     refuse,
 )
-from kertile._runtime import thread_count
+from kertile._runtime import ProgressBar, thread_count
 from kertile._scaling import Scaling, column_scaling, target_scaling
 from kertile._splits import Split, Splitter, is_holdout
 
 SLOW_ROWS = 20_000
+
+
+def _not_numbers(what: str) -> ValueError:
+    return ValueError(
+        f"Input X contains {what}. The SVRs need numbers; QuantileRegressor and "
+        "ExpectileRegressor also take text, dates and missing values."
+    )
 
 
 class BaseSVR(LevelEstimator):
@@ -40,6 +46,7 @@ class BaseSVR(LevelEstimator):
     atol: float
     solver: str
     max_iter: int | None
+    cv_results_: dict[str, Array]
 
     def _tube(self) -> float:
         return 0.0
@@ -59,7 +66,23 @@ class BaseSVR(LevelEstimator):
 
     def _read_features(self, X: Any, *, reset: bool) -> Array:
         check_unmasked("X", X)
-        return validate_data(self, X, reset=reset, dtype=np.float64, order="C")
+        try:
+            table = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
+        except np.exceptions.DTypePromotionError as error:
+            raise _not_numbers("columns that are not numbers") from error
+        if table.dtype.kind in "mM":
+            raise _not_numbers("dates or times")
+        try:
+            table = np.ascontiguousarray(table, np.float64)
+        except ValueError as error:
+            raise _not_numbers(f"text ({error})") from error
+        if not np.isfinite(table).all():
+            row, column = np.argwhere(~np.isfinite(table))[0]
+            place = f"first in row {row} of column {column}"
+            if np.isnan(table[row, column]):
+                raise _not_numbers(f"NaN, {place}")
+            raise ValueError(f"Input X contains infinity, {place}.")
+        return table
 
     def _fit(self, data: TrainingData, splitter: Splitter) -> None:
         lams, widths = check_grid("lam", self.lam), check_grid("width", self.width)
@@ -75,7 +98,7 @@ class BaseSVR(LevelEstimator):
                 stacklevel=4,
             )
         count = len(self._distinct_levels_)
-        with tqdm(desc=type(self).__name__, unit=" solves", disable=not self.verbose) as bar:
+        with ProgressBar(desc=type(self).__name__, unit=" solves", disable=not self.verbose) as bar:
             if fixed:
                 lams, widths = np.repeat(lams, count), np.repeat(widths, count)
             else:
@@ -141,10 +164,10 @@ class BaseSVR(LevelEstimator):
         progress: Callable[[int], object],
     ) -> tuple[Array, Array]:
         """Set `cv_results_`, and return each level's λ and width."""
-        clipped_splits = [
-            (train, test, *y_scaling.apply(np.array(clip_bounds(self.clip, data.take(train)))))
-            for train, test in splits
-        ]
+        clipped_splits = []
+        for train, test in splits:
+            low, high = y_scaling.apply(np.array(clip_bounds(self.clip, data.take(train))))
+            clipped_splits.append((train, test, low, high))
         found = self._task(data, y_scaling).select(clipped_splits, *grid, progress)
         self._warn_unless(found["converged"], "validation")
         self.cv_results_ = found["results"]
