@@ -1,0 +1,140 @@
+"""Signals, forks and memory. Each test has a process of its own."""
+
+import sys
+
+import pytest
+
+from samples import run_python
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+MEMORY = """
+    import re, warnings
+    from pathlib import Path
+    import numpy as np
+    from samples import *
+
+    def megabytes(name):
+        return int(re.search(name + r":\\s+(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+    def peak_growth(work):
+        Path("/proc/self/clear_refs").write_text("5")
+        before = megabytes("VmRSS")
+        work()
+        return megabytes("VmHWM") - before
+"""
+
+
+def test_ctrl_c_stops_a_fit_and_a_later_fit_works():
+    run_python("""
+        import os, signal, threading, time
+        import numpy as np
+        from samples import *
+
+        random = np.random.default_rng(0)
+        X, y = random.uniform(size=(8000, 4)), random.standard_cauchy(8000)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        def interrupt():
+            global work_at_signal
+            work_at_signal = time.process_time()
+            os.kill(os.getpid(), signal.SIGINT)
+
+        for kind in ESTIMATORS:
+            model = kind(LEVELS, n_jobs=2, **({"lam": 1e-12} if kind in SVRS else {}))
+            threading.Timer(0.7, interrupt).start()
+            try:
+                while True:
+                    model.fit(X, y)
+            except KeyboardInterrupt:
+                # The work done since, which a busy machine does not stretch.
+                assert time.process_time() - work_at_signal < 2, kind
+            assert kind(LEVELS).fit(*wave(100)).score(*wave(100)) > 0.4
+    """)
+
+
+@linux_only
+def test_a_forked_pool_gets_the_parents_results():
+    run_python("""
+        import multiprocessing
+        import numpy as np
+        from samples import *
+
+        def fit(kind):
+            return kind(LEVELS, n_jobs=2).fit(*wave(200))
+
+        def refit_and_predict(model):
+            return fit(type(model)).predict(GRID), model.predict(GRID)
+
+        models = list(map(fit, ESTIMATORS))
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            for model, found in zip(models, pool.map(refit_and_predict, models)):
+                np.testing.assert_array_equal(found, [model.predict(GRID)] * 2)
+    """)
+
+
+@linux_only
+def test_memory_stays_near_cache_size_and_the_data():
+    run_python(
+        MEMORY
+        + """
+    X, y, _ = hills(30_000, 2)  # The whole kernel matrix would take 3,400 MB.
+    for kind in SVRS:
+        model = kind(lam=1e-4, width=0.02, max_iter=300, cache_size=30)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            growth = peak_growth(lambda: model.fit(X, y))
+        assert growth < 30 + 25, (kind, growth)
+        assert "QuantileRegressor" in str(caught[0].message)
+
+    queries = wave(2_000_000)[0]
+    for kind in QuantileSVR, ExpectileRegressor:  # Prediction is the same for either loss.
+        model = kind(cache_size=128).fit(*wave(50))
+        growth = peak_growth(lambda: model.predict(queries))
+        assert growth < 128 + 6 * queries.nbytes / 2**20, (kind, growth)
+    """
+    )
+
+
+@linux_only
+def test_running_out_of_memory_raises_memory_error():
+    run_python(
+        MEMORY
+        + """
+    import resource
+    import pytest
+
+    X, y, _ = hills(15_000, 8)
+    for kind in SVRS:
+        model = kind(LEVELS, lam=1e-3, width=0.3, cache_size=1e5, n_jobs=2)
+        expected = model.fit(X[:500], y[:500]).predict(X[:9])
+        _, hard = resource.getrlimit(resource.RLIMIT_AS)
+        resource.setrlimit(resource.RLIMIT_AS, (int(megabytes("VmSize") + 300) << 20, hard))
+        with pytest.raises(MemoryError):
+            model.fit(X, y)
+        np.testing.assert_array_equal(model.predict(X[:9]), expected)
+        np.testing.assert_array_equal(model.fit(X[:500], y[:500]).predict(X[:9]), expected)
+        resource.setrlimit(resource.RLIMIT_AS, (hard, hard))
+    """
+    )
+
+
+@linux_only
+def test_a_thousand_fits_do_not_grow_the_process():
+    run_python(
+        MEMORY
+        + """
+    import gc, os
+
+    def fit_many(count):
+        for turn in range(count):
+            ESTIMATORS[turn % len(ESTIMATORS)]().fit(*wave(16, turn % 25)).predict(GRID)
+        gc.collect()
+        threads = len(os.listdir("/proc/self/task"))
+        return np.array([megabytes("VmRSS"), len(gc.get_objects()), threads])
+
+    before = fit_many(100)
+    growth = fit_many(1000) - before
+    assert np.all(growth <= [2, 100, 0]), growth
+    """
+    )
