@@ -8,6 +8,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
+import kertile
+from kertile import metrics, plot, risk
+
 DOCS = Path(__file__).parents[1] / "docs"
 
 
@@ -50,3 +53,11 @@ def test_risk():
 
 def test_the_translation_of_scikit_learn_parameters():
     assert run("translation.md").difference < 0.02
+
+
+def test_the_reference_has_every_public_name_and_parameter():
+    documented = set(re.findall(r"`(\w+)", (DOCS / "api.md").read_text("utf-8")))
+    public = {name for module in (kertile, metrics, plot, risk) for name in module.__all__}
+    for estimator in kertile.QuantileSVR, kertile.QuantileRegressor:
+        public.update(estimator().get_params())
+    assert not public - documented
