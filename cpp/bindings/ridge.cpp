@@ -1,4 +1,4 @@
-#include <array>
+#include <tuple>
 
 #include "bindings/arrays.hpp"
 #include "ridge/closed_form.hpp"
@@ -9,9 +9,12 @@ namespace kertile {
 namespace {
 
 using Numbers = ArrayOf<Index>;
-using Triple = std::array<double, 3>;
+using MixtureTuple = std::tuple<double, double, double, bool>;
 
-Amplitudes as_amplitudes(const Triple& values) { return {values[0], values[1], values[2]}; }
+Mixture as_mixture(const MixtureTuple& values) {
+  const auto [smooth, rough, group, rounded] = values;
+  return {{smooth, rough, group}, rounded};
+}
 
 View<const double> as_points(const Array& points) {
   const auto view = as_view(points, "points");
@@ -28,7 +31,7 @@ Observations observe(const Array& points, const Array& targets, const Array& noi
 }
 
 py::tuple likelihood(const Array& points, const Array& targets, const Array& noise,
-                     const Numbers& groups, const Triple& amplitudes, const Numbers& bounds,
+                     const Numbers& groups, const MixtureTuple& mixture, const Numbers& bounds,
                      int threads) {
   const Observations rows = observe(points, targets, noise, groups);
   const Indices edges = as_vector(bounds, "bounds");
@@ -38,7 +41,7 @@ py::tuple likelihood(const Array& points, const Array& targets, const Array& noi
   Array point_slopes({rows.points.rows, rows.points.cols});
   const View<double> out = as_output(point_slopes);
   const Likelihood found = run_released(threads, py::none(), [&](Team& team) {
-    return block_likelihood(rows, as_amplitudes(amplitudes), edges, out, team);
+    return block_likelihood(rows, as_mixture(mixture), edges, out, team);
   });
   const auto [smooth, rough, group] = found.amplitude_slopes;
   return py::make_tuple(found.value, point_slopes, as_array(Vector{smooth, rough, group}),
@@ -46,29 +49,29 @@ py::tuple likelihood(const Array& points, const Array& targets, const Array& noi
 }
 
 py::tuple ridge(const Array& points, const Array& targets, const Array& noise,
-                const Numbers& groups, const Triple& amplitudes, const Numbers& folds,
+                const Numbers& groups, const MixtureTuple& mixture, const Numbers& folds,
                 int threads) {
   const Observations rows = observe(points, targets, noise, groups);
   const Indices numbers = as_vector(folds, "folds", rows.points.rows);
   const RidgeFit fit = run_released(threads, py::none(), [&](Team& team) {
-    return fit_ridge(rows, as_amplitudes(amplitudes), numbers, team);
+    return fit_ridge(rows, as_mixture(mixture), numbers, team);
   });
   return py::make_tuple(as_array(fit.coef), as_array(fit.residual));
 }
 
-Array covariances(const Array& queries, const Array& points, const Triple& amplitudes) {
+Array covariances(const Array& queries, const Array& points, const MixtureTuple& mixture) {
   const auto point_view = as_points(points);
   const auto query_view = as_view(queries, "queries", kAnySize, point_view.cols);
   Array values({query_view.rows, point_view.rows});
   const View<double> out = as_output(values);
   run_released(1, py::none(), [&](Team& team) {
-    Covariance(point_view, as_amplitudes(amplitudes)).fill(query_view, out, team);
+    Covariance(point_view, as_mixture(mixture)).fill(query_view, out, team);
   });
   return values;
 }
 
 py::tuple survey_points(const Array& queries, const Numbers& query_folds, const Array& points,
-                        const Numbers& point_folds, const Array& coef, const Triple& amplitudes,
+                        const Numbers& point_folds, const Array& coef, const MixtureTuple& mixture,
                         Index count, int threads) {
   const auto point_view = as_points(points);
   const auto query_view = as_view(queries, "queries", kAnySize, point_view.cols);
@@ -82,8 +85,7 @@ py::tuple survey_points(const Array& queries, const Numbers& query_folds, const 
   const Survey out{
       values.mutable_data(), {neighbours.mutable_data(), rows, count, count}, as_output(distances)};
   run_released(threads, py::none(), [&](Team& team) {
-    survey(query_view, own, Covariance(point_view, as_amplitudes(amplitudes)), coefs, others, out,
-           team);
+    survey(query_view, own, Covariance(point_view, as_mixture(mixture)), coefs, others, out, team);
   });
   return py::make_tuple(values, neighbours, distances);
 }
@@ -92,13 +94,13 @@ py::tuple survey_points(const Array& queries, const Numbers& query_folds, const 
 
 void bind_ridge(py::module_& module) {
   using namespace py::literals;
-  module.def("likelihood", likelihood, "points"_a, "targets"_a, "noise"_a, "groups"_a,
-             "amplitudes"_a, "bounds"_a, "threads"_a);
-  module.def("ridge", ridge, "points"_a, "targets"_a, "noise"_a, "groups"_a, "amplitudes"_a,
-             "folds"_a, "threads"_a);
-  module.def("covariances", covariances, "queries"_a, "points"_a, "amplitudes"_a);
+  module.def("likelihood", likelihood, "points"_a, "targets"_a, "noise"_a, "groups"_a, "mixture"_a,
+             "bounds"_a, "threads"_a);
+  module.def("ridge", ridge, "points"_a, "targets"_a, "noise"_a, "groups"_a, "mixture"_a, "folds"_a,
+             "threads"_a);
+  module.def("covariances", covariances, "queries"_a, "points"_a, "mixture"_a);
   module.def("survey", survey_points, "queries"_a, "query_folds"_a, "points"_a, "point_folds"_a,
-             "coef"_a, "amplitudes"_a, "count"_a, "threads"_a);
+             "coef"_a, "mixture"_a, "count"_a, "threads"_a);
 }
 
 }  // namespace kertile

@@ -26,9 +26,8 @@ void hold_out(const Posterior& posterior, const Indices& fold, Vector& residual,
 
 }  // namespace
 
-RidgeFit fit_ridge(const Observations& rows, Amplitudes amplitudes, const Indices& folds,
-                   Team& team) {
-  const Posterior posterior = condition(rows, amplitudes, team);
+RidgeFit fit_ridge(const Observations& rows, Mixture mixture, const Indices& folds, Team& team) {
+  const Posterior posterior = condition(rows, mixture, team);
   const Index n = length(folds);
   RidgeFit fit{posterior.coef, Vector(n)};
   std::map<Index, Indices> members;

@@ -12,7 +12,6 @@ struct RidgeFit {
 };
 
 // Rows with the same number in `folds` are held out together.
-RidgeFit fit_ridge(const Observations& rows, Amplitudes amplitudes, const Indices& folds,
-                   Team& team);
+RidgeFit fit_ridge(const Observations& rows, Mixture mixture, const Indices& folds, Team& team);
 
 }  // namespace kertile

@@ -16,8 +16,8 @@ void Covariance::evaluate(View<const double> queries, View<double> out,
     }
   };
   for (Index i = 0; i < out.rows; ++i) std::fill_n(out[i], out.cols, 1.0);
-  add(smooth_, smooth_half(queries), amplitudes_.smooth);
-  add(rough_, rough_half(queries), amplitudes_.rough);
+  add(smooth_, smooth_half(queries), mixture_.smooth);
+  add(rough_, rough_half(queries), mixture_.rough);
 }
 
 void Covariance::fill(View<const double> queries, View<double> out, Team& team) const {
@@ -47,12 +47,13 @@ Amplitudes Covariance::differentiate(View<const double> weights, View<double> ou
     }
     return total;
   };
-  return {one(smooth_, loops().matern_slopes, amplitudes_.smooth, smooth_half(out)),
-          one(rough_, loops().manhattan_slopes, amplitudes_.rough, rough_half(out)), 0};
+  const KernelSlopes rough = mixture_.rounded ? loops().matern_slopes : loops().manhattan_slopes;
+  return {one(smooth_, loops().matern_slopes, mixture_.smooth, smooth_half(out)),
+          one(rough_, rough, mixture_.rough, rough_half(out)), 0};
 }
 
-Posterior condition(const Observations& rows, Amplitudes amplitudes, Team& team) {
-  const Covariance covariance(rows.points, amplitudes);
+Posterior condition(const Observations& rows, Mixture mixture, Team& team) {
+  const Covariance covariance(rows.points, mixture);
   const Index n = covariance.size();
   Posterior found{{}, Vector(n), 0};
   Matrix<double>& matrix = found.inverse;
@@ -66,9 +67,9 @@ Posterior condition(const Observations& rows, Amplitudes amplitudes, Team& team)
     }
     for (Index i = block; i < block + height; ++i) {
       matrix[i][i] += rows.noise[i];
-      if (amplitudes.group == 0) continue;
+      if (mixture.group == 0) continue;
       for (Index j = 0; j <= i; ++j) {
-        if (rows.groups[i] == rows.groups[j]) matrix[i][j] += amplitudes.group;
+        if (rows.groups[i] == rows.groups[j]) matrix[i][j] += mixture.group;
       }
     }
   });

@@ -12,6 +12,10 @@ struct Amplitudes {
   double group;  // Of the noise that the rows of a group have in common.
 };
 
+struct Mixture : Amplitudes {
+  bool rounded;  // The rough kernel is a second Matérn one, whose curves have no corners.
+};
+
 // Targets that are a function's values plus noise.
 struct Observations {
   View<const double> points;
@@ -40,13 +44,13 @@ class Covariance {
   static constexpr Index kStrip = 8;
 
   // `points` must outlive this object.
-  Covariance(View<const double> points, Amplitudes amplitudes)
+  Covariance(View<const double> points, Mixture mixture)
       : smooth_(smooth_half(points), "matern"),
-        rough_(rough_half(points), "manhattan"),
-        amplitudes_(amplitudes) {}
+        rough_(rough_half(points), mixture.rounded ? "matern" : "manhattan"),
+        mixture_(mixture) {}
 
   Index size() const { return smooth_.size(); }
-  double peak() const { return 1 + amplitudes_.smooth + amplitudes_.rough; }
+  double peak() const { return 1 + mixture_.smooth + mixture_.rough; }
 
   // The values between a strip of queries and the first out.cols points. `out` is padded.
   void evaluate(View<const double> queries, View<double> out, Matrix<double>& scratch) const;
@@ -61,7 +65,7 @@ class Covariance {
  private:
   Gram smooth_;
   Gram rough_;
-  Amplitudes amplitudes_;
+  Mixture mixture_;
 };
 
 // With C the covariance of the targets y, noise included.
@@ -72,6 +76,6 @@ struct Posterior {
 };
 
 // Throws std::domain_error if C is not positive definite.
-Posterior condition(const Observations& rows, Amplitudes amplitudes, Team& team);
+Posterior condition(const Observations& rows, Mixture mixture, Team& team);
 
 }  // namespace kertile

@@ -13,9 +13,9 @@ double sum_within_groups(const Matrix<double>& matrix, const Index* groups) {
   return sum;
 }
 
-Likelihood one_block(const Observations& rows, Amplitudes amplitudes, View<double> point_slopes,
+Likelihood one_block(const Observations& rows, Mixture mixture, View<double> point_slopes,
                      Team& team) {
-  auto [matrix, coef, log_determinant] = condition(rows, amplitudes, team);
+  auto [matrix, coef, log_determinant] = condition(rows, mixture, team);
   const Index n = length(coef);
   Likelihood found{log_determinant / 2, {}, coef, Vector(n)};
   for (Index i = 0; i < n; ++i) {
@@ -24,23 +24,24 @@ Likelihood one_block(const Observations& rows, Amplitudes amplitudes, View<doubl
     typed_loops<double>().add_row(matrix[i], -coef[i], coef.data(), n);
   }
   // `matrix` is twice the derivative, which halved amplitudes make up for.
-  const Covariance halved(rows.points, {amplitudes.smooth / 2, amplitudes.rough / 2, 0});
+  const Covariance halved(rows.points,
+                          {{mixture.smooth / 2, mixture.rough / 2, 0}, mixture.rounded});
   const Amplitudes sums = halved.differentiate(matrix.view(), point_slopes);
-  const double group_sum = amplitudes.group == 0 ? 0 : sum_within_groups(matrix, rows.groups);
+  const double group_sum = mixture.group == 0 ? 0 : sum_within_groups(matrix, rows.groups);
   found.amplitude_slopes = {sums.smooth / 2, sums.rough / 2, group_sum / 2};
   return found;
 }
 
 }  // namespace
 
-Likelihood block_likelihood(const Observations& rows, Amplitudes amplitudes, const Indices& bounds,
+Likelihood block_likelihood(const Observations& rows, Mixture mixture, const Indices& bounds,
                             View<double> point_slopes, Team& team) {
   std::vector<Likelihood> blocks(bounds.size() - 1);
   team.run(length(blocks), [&](Index block) {
     const Index first = bounds[block];
     const Index count = bounds[block + 1] - first;
     blocks[block] =
-        one_block(rows.slice(first, count), amplitudes, point_slopes.slice(first, count), team);
+        one_block(rows.slice(first, count), mixture, point_slopes.slice(first, count), team);
   });
   Likelihood total;
   for (const Likelihood& block : blocks) {

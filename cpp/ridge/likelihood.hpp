@@ -15,7 +15,7 @@ struct Likelihood {
 };
 
 // Block b is the rows from bounds[b] up to bounds[b + 1]. `point_slopes` has the points' shape.
-Likelihood block_likelihood(const Observations& rows, Amplitudes amplitudes, const Indices& bounds,
+Likelihood block_likelihood(const Observations& rows, Mixture mixture, const Indices& bounds,
                             View<double> point_slopes, Team& team);
 
 }  // namespace kertile

@@ -25,7 +25,7 @@ def likelihood(
     targets: ArrayLike,
     noise: ArrayLike,
     groups: ArrayLike,
-    amplitudes: ArrayLike,
+    mixture: tuple[float, float, float, bool],
     bounds: ArrayLike,
     threads: int,
 ) -> tuple[Any, ...]: ...
@@ -34,12 +34,12 @@ def ridge(
     targets: ArrayLike,
     noise: ArrayLike,
     groups: ArrayLike,
-    amplitudes: ArrayLike,
+    mixture: tuple[float, float, float, bool],
     folds: ArrayLike,
     threads: int,
 ) -> tuple[NDArray[np.float64], ...]: ...
 def covariances(
-    queries: ArrayLike, points: ArrayLike, amplitudes: ArrayLike
+    queries: ArrayLike, points: ArrayLike, mixture: tuple[float, float, float, bool]
 ) -> NDArray[np.float64]: ...
 def survey(
     queries: ArrayLike,
@@ -47,7 +47,7 @@ def survey(
     points: ArrayLike,
     point_folds: ArrayLike,
     coef: ArrayLike,
-    amplitudes: ArrayLike,
+    mixture: tuple[float, float, float, bool],
     count: int,
     threads: int,
 ) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64]]: ...

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from kertile._data import Array
+from kertile._stages.sampling import is_clear_gain
 
 _OFFSETS = (-4.0, -3.0, -2.0, -1.5, -1.0, -0.5, 0.0, 1.0)
 _SLOPES = (0.0, 1.0, 2.0, 4.0)
@@ -41,7 +42,7 @@ class Blend:
 
         plain = losses(misses)
         best = max(itertools.product(_OFFSETS, _SLOPES), key=lambda gate: gains(gate).sum())
-        if (gain := gains(best)).sum() > 1.5 * np.linalg.norm(gain - gain.mean()):
+        if is_clear_gain(gains(best)):
             self.gate = best
 
     def apply(self, model: Array, neighbours: Array, distance: Array) -> Array:

@@ -11,6 +11,7 @@ from kertile import _core
 from kertile._data import Array, Rows
 from kertile._runtime import serial_blas
 from kertile._stages.learning import BLOCK_ROWS, block_bounds, outlier_factors
+from kertile._stages.metric import Mixture
 from kertile._stages.neighbours import NEIGHBOURS, neighbour_levels, neighbour_shares
 from kertile._stages.partition import Partition, compact_blocks
 from kertile._stages.trend import Trend
@@ -39,7 +40,7 @@ class Observations(NamedTuple):
 class Kernel:
     """What all cells have in common."""
 
-    amplitudes: Array
+    mixture: Mixture
     stretch: Array
     least_noise: float
     softening: float
@@ -64,13 +65,13 @@ def _survey(
     points, coef, y, weights, cell_folds = cell
     count = min(NEIGHBOURS + 1, len(points))
     values, neighbours, distances = _core.survey(
-        queries, folds, points, cell_folds, coef, kernel.amplitudes, count, threads
+        queries, folds, points, cell_folds, coef, kernel.mixture, count, threads
     )
     shares, distance = neighbour_shares(distances, weights[neighbours], kernel.softening)
     y = y[neighbours]
     mean = np.einsum("ij,ij->i", shares, y)
     spread = np.einsum("ij,ij->i", shares, np.abs(y - mean[:, None]))
-    columns = [values, np.minimum(distances[:, 0], kernel.amplitudes.sum()), distance, mean, spread]
+    columns = [values, np.minimum(distances[:, 0], sum(kernel.mixture[:2])), distance, mean, spread]
     if len(levels):
         columns.append(neighbour_levels(y, shares, kernel.loss, levels))
     return np.column_stack(columns)
@@ -86,7 +87,7 @@ def _robust_noise(kernel: Kernel, rows: Observations, threads: int) -> Array:
             rows.targets,
             rows.noise * factors + kernel.least_noise,
             rows.groups,
-            kernel.amplitudes,
+            kernel.mixture,
             block_bounds(blocks),
             threads,
         )
@@ -101,7 +102,7 @@ def fit_cell(
     with serial_blas():
         noise = _robust_noise(kernel, rows, threads) / rows.weights + kernel.least_noise
         coef, residual = _core.ridge(
-            rows.points, rows.targets, noise, rows.groups, kernel.amplitudes, rows.units, threads
+            rows.points, rows.targets, noise, rows.groups, kernel.mixture, rows.units, threads
         )
         cell = rows.points, coef, rows.y, rows.weights, rows.folds
         survey = _survey(kernel, cell, rows.points[:own], rows.folds[:own], levels, threads)
@@ -137,7 +138,7 @@ class Centre:
             self.coefs.append(coef)
             survey[own], noise[own] = found, own_noise
             resources.advance(1 / count)
-        self.trend = Trend(self.kernel.amplitudes)
+        self.trend = Trend(self.kernel.mixture)
         if count > 1:
             survey[:, CENTRE] = self.trend.fit(
                 rows.points, rows.targets, noise, rows.units, survey[:, CENTRE], resources.threads

@@ -18,8 +18,8 @@ from kertile._stages.centre import (
     Resources,
 )
 from kertile._stages.levels import Levels
-from kertile._stages.sampling import sample_rows
-from kertile._stages.spread import Spread
+from kertile._stages.sampling import is_clear_gain, sample_rows
+from kertile._stages.spread import Spread, deviance
 from kertile._stages.warping import TargetWarp
 
 MOST_INPUTS = 24
@@ -55,9 +55,8 @@ class Errors:
     ) -> None:
         inputs, survey, y, tamed, weights = rows
         self._weigh_centre(rows)
-        centre, clues = self._clues(inputs, survey)
-        self.spread = Spread(clues, np.r_[0.3, 0.3, 0.3, np.full(len(self.chief), 0.15)])
-        spread = self.spread.fit(clues, tamed - centre, weights)
+        centre = self._centre(survey)
+        spread = self._fit_spread(rows, centre)
         resources.advance(1)
 
         # With these weights, the loss of the scaled residuals is the loss in y's units.
@@ -89,25 +88,40 @@ class Errors:
         weighted = rows.weights * centre
         self.trust = np.clip(weighted @ rows.tamed / (weighted @ centre + 1e-300), 0, 1)
 
-    def _clues(self, inputs: Array, survey: Array) -> tuple[Array, Array]:
-        """Return the centre, and what the spread may depend on."""
-        centre = self.target_warp.invert(survey[:, CENTRE])
-        centre = self.middle + self.trust * (centre - self.middle)
-        scatter = np.hypot(survey[:, LOCAL_SPREAD], survey[:, LOCAL_MEAN] - centre)
-        local = np.log(scatter + 0.1 * self.miss)
-        return centre, np.column_stack(
-            [survey[:, [CENTRE, DISTANCE]], local, inputs[:, self.chief]]
-        )
+    def _centre(self, survey: Array) -> Array:
+        return self.middle + self.trust * (self.target_warp.invert(survey[:, CENTRE]) - self.middle)
+
+    def _fit_spread(self, rows: HeldOut, centre: Array) -> Array:
+        """Clues from the neighbours make curves jagged, so they must clearly pay."""
+        sizes = np.abs(rows.tamed - centre)
+        fits = []
+        for self.local in False, True:
+            clues = self._clues(rows.inputs, rows.survey, centre)
+            narrowest = np.where(np.arange(clues.shape[1]) < len(self.chief), 0.15, 0.3)
+            model = Spread(clues, narrowest)
+            spread = model.fit(clues, sizes, rows.weights)
+            fits.append((model, spread, deviance(sizes, spread) * rows.weights))
+        self.local = is_clear_gain(fits[0][2] - fits[1][2])
+        self.spread, spread, _ = fits[self.local]
+        return spread
+
+    def _clues(self, inputs: Array, survey: Array, centre: Array) -> Array:
+        """Return what the spread may depend on."""
+        clues = [inputs[:, self.chief], survey[:, CENTRE]]
+        if self.local:
+            scatter = np.hypot(survey[:, LOCAL_SPREAD], survey[:, LOCAL_MEAN] - centre)
+            clues += [survey[:, DISTANCE], np.log(scatter + 0.1 * self.miss)]
+        return np.column_stack(clues)
 
     def _level_points(self, inputs: Array, survey: Array, centre: Array, spread: Array) -> Array:
         # None is standardised: a held-out centre that barely varies gives its row's target away.
         lean = np.arcsinh((survey[:, LOCAL_MEAN] - centre) / spread)
         chief = inputs[:, self.chief] * self.chief_scales
-        return np.column_stack([survey[:, CENTRE], 1.5 * np.log(spread), lean, chief])
+        return np.column_stack([survey[:, CENTRE], 1.5 * np.log(spread), self.local * lean, chief])
 
     def predict(self, inputs: Array, survey: Array, threads: int) -> Array:
-        centre, clues = self._clues(inputs, survey)
-        spread = self.spread.predict(clues)
+        centre = self._centre(survey)
+        spread = self.spread.predict(self._clues(inputs, survey, centre))
         scaled = self.levels.predict(self._level_points(inputs, survey, centre, spread), threads)
         scaled = self.pivot + self.optimism * (scaled - self.pivot)
         model = centre[:, None] + spread[:, None] * scaled

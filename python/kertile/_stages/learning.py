@@ -21,6 +21,8 @@ from kertile._stages.warping import TargetWarp
 BLOCK_ROWS = 384
 STEPS = (12, 15, 15)
 TAIL_DEGREES = 4
+CURVE_INPUTS = 3  # With so few inputs, people look at the curves, and expect smooth ones.
+CLEAR_EVIDENCE = 5.0  # A difference of log likelihoods.
 
 
 def outlier_factors(coef: Array, precision: Array, noise: Array, factors: Array) -> Array:
@@ -80,6 +82,7 @@ class Sample:
     y: Array
     groups: Rows | None
     bounds: tuple[float, float]
+    kin: float  # How many rows are held out together because they may be alike.
 
 
 class Objective:
@@ -95,9 +98,11 @@ class Objective:
         self.groups = rows if sample.groups is None else sample.groups[rows]
         self.segments, self.prior, self.threads = segments, prior, threads
         self.factors = np.ones(len(rows))
+        self.rounded = False
+        self.unit = 10 / len(rows)  # Makes the optimiser's first step about the right size.
 
     def metric(self, vector: Array) -> Metric:
-        return Metric(self.segments, self.prior.unpack(vector), self.grouped)
+        return Metric(self.segments, self.prior.unpack(vector), self.grouped, self.rounded)
 
     def __call__(self, vector: Array) -> tuple[float, Array]:
         metric = self.metric(vector)
@@ -110,7 +115,7 @@ class Objective:
             targets,
             noisier + metric.least_noise,
             self.groups,
-            metric.amplitudes,
+            metric.mixture,
             self.edges,
             self.threads,
         )
@@ -129,9 +134,8 @@ class Objective:
             steepness=steepness,
         )
         pull = self.prior.precision * vector
-        unit = 10 / len(self.y)  # Makes the optimiser's first step about the right size.
         value += vector @ pull / 2 - warp.log_slope
-        return value * unit, (self.prior.pack_slopes(slopes) + pull) * unit
+        return value * self.unit, (self.prior.pack_slopes(slopes) + pull) * self.unit
 
     def improve(self, vector: Array, steps: int) -> Array:
         options = {"maxfun": steps, "maxiter": steps, "maxcor": 20, "ftol": 1e-4}
@@ -139,18 +143,31 @@ class Objective:
             self, vector, jac=True, method="L-BFGS-B", bounds=self.prior.bounds, options=options
         ).x
 
+    def try_rounding(self, vector: Array) -> Array:
+        """Switch to the kernel without corners, unless the data clearly speak against it."""
+        cornered = self(vector)[0]
+        self.rounded = True
+        rounder = self.improve(vector, STEPS[-1])
+        self.rounded = bool(self(rounder)[0] < cornered + CLEAR_EVIDENCE * self.unit)
+        return rounder if self.rounded else vector
+
     def discount_outliers(self) -> None:
         self.factors = outlier_factors(*self.last_fit, self.factors)
 
 
-def _random_blocks(count: int, most: int, size: int, random: np.random.Generator) -> list[Rows]:
+def _random_blocks(count: int, most: int, size: float, random: np.random.Generator) -> list[Rows]:
     rows = random.permutation(sample_rows(count, most, random))
-    return np.array_split(rows, -(-len(rows) // size))
+    return np.array_split(rows, np.ceil(len(rows) / size))
 
 
 def _neighbour_blocks(sample: Sample, metric: Metric, random: np.random.Generator) -> list[Rows]:
     most = 12
-    blocks = compact_blocks(metric.points(sample.inputs) * metric.stretch(), BLOCK_ROWS)
+    points = metric.points(sample.inputs) * metric.stretch()
+    # Blocks are thinned to keep kin apart, or the metric would learn to copy from them.
+    thinned = _random_blocks(
+        len(points), len(points), max(len(points) / sample.kin, BLOCK_ROWS), random
+    )
+    blocks = [rows[block] for rows in thinned for block in compact_blocks(points[rows], BLOCK_ROWS)]
     if len(blocks) <= most:
         return blocks
     # Small neighbourhoods alone would say little about the kernel at longer range.
@@ -173,5 +190,7 @@ def learn_metric(
         advance(1)
         vector = objective.improve(vector, steps)
         objective.discount_outliers()
+    if sample.inputs.shape[1] <= CURVE_INPUTS:
+        vector = objective.try_rounding(vector)
     spent = np.minimum(prior.precision * vector**2, 1).sum()
     return objective.metric(vector), float(spent / len(objective.y))

@@ -28,6 +28,15 @@ class Parameters(NamedTuple):
     steepness: Array  # For each segment of each input.
 
 
+class Mixture(NamedTuple):
+    """The kernel is `1 + smooth × Matérn + rough × Manhattan`, plus `group` within a group."""
+
+    smooth: float
+    rough: float
+    group: float
+    rounded: bool  # A second Matérn kernel takes the Manhattan one's place.
+
+
 class Placed(NamedTuple):
     """Inputs, with the segment that each value is in and how far along it."""
 
@@ -62,13 +71,16 @@ class Segments:
 
 
 class Metric:
-    def __init__(self, segments: Segments, parameters: Parameters, grouped: bool) -> None:
-        self.segments, self.parameters, self.grouped = segments, parameters, grouped
+    def __init__(
+        self, segments: Segments, parameters: Parameters, grouped: bool, rounded: bool
+    ) -> None:
+        self.segments, self.parameters = segments, parameters
         count = len(segments.offsets)
         self.scales = np.exp(parameters.scales + parameters.zooms[:, None])
         self.scales *= 0.5 / np.array([[np.sqrt(count)], [count]])
         self.rises = segments.lengths * np.exp(parameters.steepness)
         self.amplitudes = np.exp(parameters.amplitudes - (1, 1, 2)) * (1, 1, grouped)
+        self.mixture = Mixture._make([*self.amplitudes.tolist(), rounded])
         # Less noise than this would be lost in rounding, and the factorisation would fail.
         self.least_noise = 1e-9 * (10 + self.amplitudes.sum())
 

@@ -48,18 +48,18 @@ class Model:
         warped = self.input_warp.apply(data.X)
         tamed = TrainingData(soft_clip(warped), tame(data.y), precision, data.groups)
 
-        sample = _learning_sample(tamed, validation.copies, random)
+        sample = _learning_sample(tamed, validation, random)
         self.metric, spent = learn_metric(sample, random, resources.threads, resources.advance)
         target_warp = TargetWarp(sample.y, self.metric.parameters.skew[0], sample.bounds)
         self.relevance = self.metric.relevance(tamed.X[random.permutation(some)])
 
         rows = self._observations(tamed, target_warp, validation)
-        seen, survey = self._fit_centre(rows, validation, resources)
+        self.centre, seen, survey = self._choose_centre(rows, validation, resources)
         self.novelty = Novelty(warped, self.relevance, survey[:, NEAREST])
 
         some = sample_rows(len(seen), ERROR_ROWS, random)
         seen = seen[some]
-        self.errors = Errors(target_warp, self.relevance, np.exp(1.0 * min(spent, 0.5)))
+        self.errors = Errors(target_warp, self.relevance, np.exp(1.25 * min(spent, 0.5)))
         self.errors.fit(
             HeldOut(tamed.X[seen], survey[some], data.y[seen], tamed.y[seen], weights[seen]),
             loss,
@@ -83,27 +83,47 @@ class Model:
             units=validation.units,
         )
 
+    def _choose_centre(
+        self, rows: Observations, validation: Validation, resources: Resources
+    ) -> tuple[Centre, Rows, Array]:
+        """Dependent rows count for less than they seem, so smooth more for as long as that pays."""
+
+        def miss(fit: tuple[Centre, Rows, Array]) -> float:
+            _, seen, survey = fit
+            return float(rows.weights[seen] @ np.abs(rows.targets[seen] - survey[:, CENTRE]))
+
+        best = self._fit_centre(rows, validation, resources)
+        silent = replace(resources, advance=lambda share: None)
+        for factor in (4, 16, 64) if validation.dependent else ():
+            trial = self._fit_centre(
+                rows._replace(weights=rows.weights / factor), validation, silent
+            )
+            if miss(trial) >= miss(best):
+                break
+            best = trial
+        return best
+
     def _fit_centre(
         self, rows: Observations, validation: Validation, resources: Resources
-    ) -> tuple[Rows, Array]:
-        """Return the rows that validation holds out, and a survey of each while it is held out."""
+    ) -> tuple[Centre, Rows, Array]:
+        """Return the centre, the rows that validation holds out, and a held-out survey of each."""
         metric, anchors = self.metric, anchor_levels(self.levels)
         softening = 0.02 * np.median(rows.noise) + metric.least_noise
-        self.centre = Centre(
-            Kernel(metric.amplitudes, metric.stretch(), metric.least_noise, softening, self.loss)
+        centre = Centre(
+            Kernel(metric.mixture, metric.stretch(), metric.least_noise, softening, self.loss)
         )
         if not validation.refits:
-            return np.arange(len(rows.y)), self.centre.fit(rows, anchors, resources)
+            return centre, np.arange(len(rows.y)), centre.fit(rows, anchors, resources)
         survey = np.full((len(rows.y), LEVELS + len(anchors)), np.nan)
         silent = replace(resources, advance=lambda share: None)
         for train, test in validation.splits:
-            self.centre.fit(rows.take(train), anchors[:0], silent)
-            survey[test] = self.centre.survey(rows.points[test], anchors, resources.threads)
+            centre.fit(rows.take(train), anchors[:0], silent)
+            survey[test] = centre.survey(rows.points[test], anchors, resources.threads)
             resources.advance(1 / len(validation.splits))
         if not validation.keeps_split:
-            self.centre.fit(rows, anchors[:0], silent)
+            centre.fit(rows, anchors[:0], silent)
         seen = np.flatnonzero(~np.isnan(survey[:, CENTRE]))
-        return seen, survey[seen]
+        return centre, seen, survey[seen]
 
     def predict(self, features: Array, threads: int) -> tuple[Array, Array]:
         """Return each row's levels, and its novelty."""
@@ -116,10 +136,13 @@ class Model:
         return near + novelty[:, None] * (self.constants - near), novelty
 
 
-def _learning_sample(data: TrainingData, copies: Rows, random: np.random.Generator) -> Sample:
+def _learning_sample(
+    data: TrainingData, validation: Validation, random: np.random.Generator
+) -> Sample:
     """Leave out copies, which look like data without noise, and keep light rows only by chance."""
     own = np.arange(len(data))
-    kept = np.flatnonzero((copies == own) & (random.random(len(data)) < 2 * data.weights))
+    chance = random.random(len(data)) < 2 * data.weights
+    kept = np.flatnonzero((validation.copies == own) & chance)
     sample = data.take(kept if len(kept) >= LEAST_ROWS else own)
     bounds = min(data.y.min(), -0.3), max(data.y.max(), 0.3)
-    return Sample(sample.X, sample.y, sample.groups, bounds)
+    return Sample(sample.X, sample.y, sample.groups, bounds, validation.kin)

@@ -9,6 +9,14 @@ import numpy as np
 from kertile._data import Array
 
 STEPS = 6
+LARGEST_RATIO = 6.0  # A residual of more spreads than this pulls no harder.
+
+
+def deviance(sizes: Array, spread: Array) -> Array:
+    """Return each row's part of what the regression minimises."""
+    ratio = sizes / spread
+    beyond = LARGEST_RATIO * np.log(np.maximum(ratio / LARGEST_RATIO, 1))
+    return np.log(spread) + np.minimum(ratio, LARGEST_RATIO) + beyond
 
 
 class Spread:
@@ -28,18 +36,18 @@ class Spread:
         steps = np.tanh((clues[:, self.owners] - self.middles) / self.widths) * self.heights
         return np.hstack([np.ones((len(clues), 1)), clues, steps])
 
-    def fit(self, clues: Array, residuals: Array, weights: Array) -> Array:
+    def fit(self, clues: Array, sizes: Array, weights: Array) -> Array:
         """Return the spread of each row, as it would be without that row's residual."""
         count = clues.shape[1]
         basis = self._basis(clues)
         terms = np.concatenate([[0], 1 + np.arange(count), 1 + count + self.owners])
         gram = (basis.T * weights) @ basis
-        self.unit = np.average(np.abs(residuals), weights=weights) + 1e-12
-        sizes = np.abs(residuals) / self.unit + 1e-3
+        self.unit = np.average(sizes, weights=weights) + 1e-12
+        sizes = sizes / self.unit + 1e-3
         penalties = np.r_[1e-6, np.full(2 * count, 30.0)]
         logarithms = np.zeros(len(sizes))
         for _ in range(10):
-            surprise = np.minimum(sizes * np.exp(-logarithms), 6) - 1
+            surprise = np.minimum(sizes * np.exp(-logarithms), LARGEST_RATIO) - 1
             ridge = penalties[terms] * max(np.average(surprise**2, weights=weights), 0.3)
             inverse = np.linalg.inv(gram + np.diag(ridge))
             self.coef = inverse @ ((logarithms + surprise) * weights @ basis)

@@ -10,6 +10,7 @@ import numpy as np
 
 from kertile import _core
 from kertile._data import Array, Rows
+from kertile._stages.metric import Mixture
 
 LANDMARKS = 640
 FOLDS = 8
@@ -17,8 +18,8 @@ BLOCK_ROWS = 2048
 
 
 class Trend:
-    def __init__(self, amplitudes: Array) -> None:
-        self.amplitudes = amplitudes
+    def __init__(self, mixture: Mixture) -> None:
+        self.mixture = mixture
         self.share = 0.0
 
     def fit(
@@ -34,13 +35,13 @@ class Trend:
             parts = list(
                 pool.map(lambda rows: self._moments(points, targets, noise, rows), members)
             )
-        total = np.sum(parts, axis=0)
+        total = np.add.reduce(np.array(parts))
         self.coef = self._solve(total)
         gaps = -local
         for rows, part in zip(members, parts, strict=True):
             gaps[rows] += self._expand(points[rows], self._solve(total - part), threads)
         weighted = gaps / (noise + np.median(noise))
-        self.share = np.clip(weighted @ (targets - local) / (weighted @ gaps + 1e-300), 0, 1)
+        self.share = float(np.clip(weighted @ (targets - local) / (weighted @ gaps + 1e-300), 0, 1))
         return local + self.share * gaps
 
     def _moments(self, points: Array, targets: Array, noise: Array, rows: Rows) -> Array:
@@ -49,23 +50,21 @@ class Trend:
         for first in range(0, len(rows), BLOCK_ROWS):
             block = rows[first : first + BLOCK_ROWS]
             root = noise[block] ** -0.5
-            values = _core.covariances(points[block], self.landmarks, self.amplitudes)
+            values = _core.covariances(points[block], self.landmarks, self.mixture)
             values *= root[:, None]
             moments[:, :-1] += values.T @ values
             moments[:, -1] += (targets[block] * root) @ values
         return moments
 
     def _solve(self, moments: Array) -> Array:
-        matrix = moments[:, :-1] + _core.covariances(
-            self.landmarks, self.landmarks, self.amplitudes
-        )
+        matrix = moments[:, :-1] + _core.covariances(self.landmarks, self.landmarks, self.mixture)
         matrix[np.diag_indices_from(matrix)] *= 1 + 1e-12
-        return np.linalg.solve(matrix, moments[:, -1])
+        return np.asarray(np.linalg.solve(matrix, moments[:, -1]), dtype=float)
 
     def _expand(self, queries: Array, coef: Array, threads: int) -> Array:
         folds = np.zeros(len(queries)), np.ones(len(coef))
         return _core.survey(
-            queries, folds[0], self.landmarks, folds[1], coef, self.amplitudes, 0, threads
+            queries, folds[0], self.landmarks, folds[1], coef, self.mixture, 0, threads
         )[0]
 
     def apply(self, queries: Array, local: Array, threads: int) -> Array:

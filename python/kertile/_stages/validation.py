@@ -59,6 +59,13 @@ class Validation:
         self.refits = bool(self.splits) and folds is None
         if folds is None:
             folds = data.groups
+        # Whether rows that are held out together may be alike, and how many that is.
+        self.dependent = data.groups is not None or (self.refits and not self.keeps_split)
+        self.kin = 1.0
+        if data.groups is not None:
+            self.kin = len(data) / len(np.unique(data.groups))
+        elif self.dependent:
+            self.kin = float(np.mean([len(test) for _, test in self.splits]))
         self.copies = number_copies(data.X, data.y)
         self.folds = np.arange(len(data)) if folds is None else folds
         # A copy would give a row's target away, so they too are held out together.
