@@ -30,7 +30,42 @@ def best_constants(**changes):
     return _core.best_constants(**arguments | changes)
 
 
+PAIRED, LABELS = np.c_[X, X], np.arange(20)
+COVARIANCE = {"points": PAIRED, "amplitudes": (1.0, 0.5, 0.1)}
+OBSERVED = {**COVARIANCE, "targets": Y, "noise": WEIGHTS, "groups": LABELS, "threads": 2}
+
+
+def likelihood(**changes):
+    return _core.likelihood(**OBSERVED | {"bounds": [0, 8, 20]} | changes)
+
+
+def ridge(**changes):
+    return _core.ridge(**OBSERVED | {"folds": LABELS} | changes)
+
+
+def covariances(**changes):
+    return _core.covariances(**COVARIANCE | {"queries": PAIRED} | changes)
+
+
+def survey(**changes):
+    arguments = {"queries": PAIRED, "query_folds": LABELS, "point_folds": LABELS, "coef": Y}
+    return _core.survey(**COVARIANCE | arguments | {"count": 30, "threads": 2} | changes)
+
+
+BAD_POINTS = [X, Y, PAIRED[:0], PAIRED[:, :0]]
+BAD_OBSERVED = {"points": BAD_POINTS, "targets": [Y[1:]], "noise": [Y[1:]], "groups": [LABELS[1:]]}
 BAD_ARGUMENTS = {
+    likelihood: {**BAD_OBSERVED, "bounds": [[], [0], [0, 21], [0, 30, 20], [0, 0, 20], [-5, 20]]},
+    ridge: {**BAD_OBSERVED, "folds": [LABELS[1:]]},
+    covariances: {"points": BAD_POINTS, "queries": [X, Y]},
+    survey: {
+        "points": BAD_POINTS,
+        "queries": [X, PAIRED[1:]],
+        "query_folds": [LABELS[1:]],
+        "point_folds": [LABELS[1:]],
+        "coef": [Y[1:]],
+        "count": [-1],
+    },
     fit: {
         "points": [X[:19], X[:, 0], X[:, :0], X[None], X * np.nan],
         "targets": [Y[:19], Y[:, None], Y * np.inf],
@@ -73,6 +108,12 @@ def test_bad_arguments_raise(call, name):
     for value in BAD_ARGUMENTS[call][name]:
         with pytest.raises((ValueError, IndexError)):
             call(**{name: value})
+
+
+def test_labels_are_only_compared_and_never_used_as_places():
+    odd = (LABELS - 10) * 2**58
+    np.testing.assert_allclose(ridge(groups=odd, folds=odd), ridge())
+    assert likelihood(groups=odd)[0] == likelihood()[0]
 
 
 def test_empty_sums_are_zero():

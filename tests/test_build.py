@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 CPP = Path(__file__).parents[1] / "cpp"
-LAYERS = ["support", "losses", "simd", "kernels", "solvers", "selection", "bindings"]
+LAYERS = ["support", "losses", "simd", "kernels", "ridge", "solvers", "selection", "bindings"]
 
 
 @pytest.mark.skipif(not (shutil.which("c++") and shutil.which("nm")), reason="needs c++ and nm")

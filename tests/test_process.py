@@ -9,13 +9,14 @@ from samples import run_python
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 MEMORY = """
-    import re, warnings
+    import warnings
     from pathlib import Path
     import numpy as np
     from samples import *
 
     def megabytes(name):
-        return int(re.search(name + r":\\s+(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition(name + ":")[2].split()[0]) / 1024
 
     def peak_growth(work):
         Path("/proc/self/clear_refs").write_text("5")
