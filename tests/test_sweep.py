@@ -36,7 +36,7 @@ def data_for(factor, weighted=True):
 
 
 def make_task(data, factor, solver, **settings):
-    settings = {"levels": LEVELS, "tol": 1e-5, "threads": 2, **FACTORS[factor][1], **settings}
+    settings = {"levels": LEVELS, "tol": 1e-7, "threads": 2, **FACTORS[factor][1], **settings}
     return _core.Task(*data, solver=solver, **settings)
 
 
@@ -160,8 +160,6 @@ def test_extreme_levels_converge(kind):
 @each_svr
 @pytest.mark.parametrize("noise", [0, 1e-5])
 def test_noise_free_data_converge(kind, noise):
-    if kind.__name__ == "QuantileSVR":
-        pytest.skip("The pinball loss does not converge here yet.")
     X, y, _ = hills(400, features=2, noise=noise)
     X_new, y_new, _ = hills(400, features=2, noise=0, seed=1)
     inside = np.linalg.norm(X_new, axis=1) < 1.5

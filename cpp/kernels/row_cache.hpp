@@ -25,6 +25,9 @@ class RowCache {
   void release();
   bool is_ready() const { return width_ == gram_.width(); }
 
+  // The whole matrix, or no rows if it is not held whole.
+  View<const T> whole() const { return whole_.view(); }
+
   // Safe to call from many threads.
   Row row(Index index);
 

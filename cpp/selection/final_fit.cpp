@@ -13,15 +13,17 @@ FinalFit fit_levels(const Task& task, const std::vector<GridPoint>& chosen, Team
   for (Index level = 0; level < length(chosen); ++level) {
     levels_by_width[chosen[level].width][chosen[level].lam].push_back(level);
   }
+  Accuracy accuracy = task.accuracy;
+  accuracy.sparse = task.losses.front().tube > 0;
   std::vector<LevelModel> models(chosen.size());
   const auto fit = [&](const Indices& levels, double lam) {
     const std::vector<Objective> objectives = pose(task, folds[0], levels);
     std::vector<Problem> problems(objectives.begin(), objectives.end());
-    solver.solve(batch_of(problems), lam, task.accuracy, false);
+    solver.solve(batch_of(problems), lam, accuracy, false);
     for (Index i = 0; i < length(levels); ++i) {
       Problem& problem = problems[i];
       models[levels[i]] = {std::move(problem.coef), objectives[i].intercept, problem.gap,
-                           problem.iterations(), problem.meets(task.accuracy)};
+                           problem.iterations(), problem.meets(accuracy)};
     }
   };
   for (const auto& [width, levels_by_lam] : levels_by_width) {

@@ -4,8 +4,10 @@
 #include <numeric>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "selection/origin.hpp"
+#include "selection/pruning.hpp"
 
 namespace kertile {
 namespace {
@@ -13,10 +15,6 @@ namespace {
 constexpr Index kMostSearchedLevels = 5;
 constexpr double kLamRatio = 3.1622776601683795;
 constexpr double kWidthRatio = 1.5;
-// How far the lattices reach from their origins, in steps. Steps along λ go downwards.
-constexpr int kFirstLam = -10;
-constexpr int kLastLam = 14;
-constexpr int kWidthReach = 16;
 
 double logit(double level) { return std::log(level / (1 - level)); }
 
@@ -44,144 +42,139 @@ Vector descending(const Vector& values) {
 }
 
 struct Axis {
-  Vector values;  // Empty for a lattice,
+  Vector values;  // Descending. Empty for a lattice,
   double origin;  // which is anchored here.
-};
-
-// One level's best point along one path.
-struct PathBest {
-  double loss = HUGE_VAL;
-  int step = 0;
 };
 
 class Search {
  public:
-  Search(Validator& validator, const Axis& lams, const Axis& widths, const Accuracy& accuracy)
-      : validator_(validator), lams_(lams), widths_(widths), accuracy_(accuracy) {}
+  Search(Validator& validator, Axis lams, Axis widths, const Accuracy& accuracy)
+      : validator_(validator),
+        lams_(std::move(lams)),
+        widths_(std::move(widths)),
+        accuracy_(accuracy) {}
 
   void run(const Indices& levels) {
     profiles_.clear();
-    const Vector listed = descending(widths_.values);
-    for (int place = 0; place < length(listed); ++place) visit(-place, listed[place], levels);
-    if (!listed.empty()) return;
-    const auto width_at = [&](int place) { return widths_.origin * std::pow(kWidthRatio, place); };
-    visit(0, width_at(0), levels);
-    for (;;) {
-      std::map<int, Indices> wanted;
-      for (const Index level : levels) {
-        if (const auto place = next_width(profiles_[level])) wanted[*place].push_back(level);
-      }
-      if (wanted.empty()) return;
-      const auto by_demand = [](const auto& a, const auto& b) {
-        return a.second.size() < b.second.size();
-      };
-      const int place = std::max_element(wanted.begin(), wanted.end(), by_demand)->first;
-      visit(place, width_at(place), levels);
-    }
+    validator_.forget_warm_starts();
+    for (int place = 0; place < length(widths_.values); ++place) visit(-place, levels);
+    if (!widths_.values.empty()) return;
+    visit(1, levels);
+    refine(levels);
+    probe_narrow_widths(levels);
   }
 
  private:
-  using Profile = std::map<int, PathBest>;  // By the width's place on its axis.
-
-  static Profile::const_iterator best_of(const Profile& profile) {
-    return std::min_element(profile.begin(), profile.end(), [](const auto& a, const auto& b) {
-      return a.second.loss < b.second.loss;
-    });
+  double width_at(int place) const {
+    return widths_.values.empty() ? widths_.origin * std::pow(kWidthRatio, place)
+                                  : widths_.values[-place];
   }
 
-  // The next width that one level would like to see, if any.
-  static std::optional<int> next_width(const Profile& profile) {
-    const auto best = best_of(profile);
-    const int place = best->first;
-    const int coarse = 2;
-    if (profile.size() == 1) return place - coarse;
-    const auto rise = [&](Profile::const_iterator other) {
-      return other->second.loss / nonzero(best->second.loss) - 1;
-    };
-    const bool narrowest = best == profile.begin();
-    const bool widest = std::next(best) == profile.end();
-    if (narrowest || widest) {
-      const int beyond = place + (widest ? coarse : -coarse);
-      // At the wide end the loss levels off for ever, so the last step must have gained something.
-      const double gain = rise(widest ? std::prev(best) : std::next(best));
-      const bool worthwhile = gain > 0.003 || (profile.size() == 2 && gain >= 0);
-      return worthwhile && std::abs(beyond) <= kWidthReach ? std::optional(beyond) : std::nullopt;
+  double lam_at(int step) const {
+    return lams_.values.empty() ? lams_.origin * std::pow(kLamRatio, -step) : lams_.values[step];
+  }
+
+  double record(Index level) {
+    return profiles_[level].empty() ? HUGE_VAL : best_of(profiles_[level])->second.loss;
+  }
+
+  // Visits the width that most levels want, with those whose best is near it, until none wants any.
+  void refine(const Indices& levels) {
+    for (;;) {
+      std::map<int, int> votes;
+      for (const Index level : levels) {
+        if (const auto place = next_place(profiles_[level])) ++votes[*place];
+      }
+      if (votes.empty()) return;
+      const auto fewer = [](const auto& a, const auto& b) { return a.second < b.second; };
+      const int place = std::max_element(votes.begin(), votes.end(), fewer)->first;
+      Indices near;
+      std::copy_if(levels.begin(), levels.end(), std::back_inserter(near), [&](Index level) {
+        const Profile& profile = profiles_[level];
+        const bool adjacent = std::abs(best_of(profile)->first - place) == 1;
+        return profile.count(place) == 0 && (adjacent || next_place(profile) == place);
+      });
+      visit(place, near);
     }
-    // The parabola through the best and its neighbours says what a finer step might gain.
-    const double left = std::prev(best)->first - place;
-    const double right = std::next(best)->first - place;
-    const double left_slope = rise(std::prev(best)) / left;
-    const double curvature = (rise(std::next(best)) / right - left_slope) / (right - left);
-    const double slope = left_slope - curvature * left;
-    const int side = slope > 0 ? -1 : 1;
-    const double hope = std::abs(slope) - 0.5 * curvature;
-    const bool worthwhile = hope > 0.003 && profile.count(place + side) == 0;
-    return worthwhile ? std::optional(place + side) : std::nullopt;
   }
 
-  void visit(int place, double width, const Indices& levels) {
-    validator_.start_path(width);
+  // Fine detail on a trend makes a second valley, which no local step would find. So single points
+  // are tried at ever narrower widths, until the kernel has almost no neighbours left to lose.
+  void probe_narrow_widths(const Indices& levels) {
+    int place = kWidthReach;
+    for (const Index level : levels) place = std::min(place, profiles_[level].begin()->first);
+    for (double neighbours = validator_.neighbours(width_at(place)); place - 3 >= -kWidthReach;) {
+      place -= 3;
+      const double wider = std::exchange(neighbours, validator_.neighbours(width_at(place)));
+      if (neighbours < 4 || neighbours > 0.9 * wider) return;
+      validator_.start_path(width_at(place));
+      const int step = lams_.values.empty() ? 0 : static_cast<int>(lams_.values.size() / 2);
+      Indices hopeful;
+      for (const Score& score : validator_.score(levels, lam_at(step), accuracy_, false)) {
+        const bool is_new = profiles_[score.level].count(place) == 0;
+        if (is_new && score.mean_loss < record(score.level)) hopeful.push_back(score.level);
+      }
+      if (hopeful.empty()) continue;
+      visit(place, hopeful);
+      refine(hopeful);
+    }
+  }
+
+  std::vector<Score> solve(int place, int step, const Indices& levels, bool on_path) {
+    std::vector<Score> scores = validator_.score(levels, lam_at(step), accuracy_, on_path);
+    for (const Score& score : scores) {
+      PathBest& best =
+          profiles_[score.level].try_emplace(place, PathBest{HUGE_VAL, step}).first->second;
+      if (score.usable && score.mean_loss < best.loss) best = {score.mean_loss, step};
+    }
+    return scores;
+  }
+
+  void visit(int place, const Indices& levels) {
+    validator_.start_path(width_at(place));
     if (lams_.values.empty()) {
       walk(place, levels);
       return;
     }
-    const Vector listed = descending(lams_.values);
-    for (int step = 0; step < length(listed); ++step) {
-      const bool on_path = step + 1 < length(listed);
-      for (const Score& score : validator_.score(levels, listed[step], accuracy_, on_path)) {
-        improve(profiles_[score.level][place], score, step);
-      }
-    }
+    // The end of the last path is a poor guide to the start of a long one.
+    if (lams_.values.front() > 100 * lams_.values.back()) validator_.forget_warm_starts();
+    const auto steps = static_cast<int>(lams_.values.size());
+    for (int step = 0; step < steps; ++step) solve(place, step, levels, step + 1 < steps);
   }
 
-  // Returns the relative gain, which is negative for a worse score.
-  static double improve(PathBest& best, const Score& score, int step) {
-    const double gain = best.loss == score.mean_loss ? 0 : best.loss / score.mean_loss - 1;
-    if (score.mean_loss < best.loss) best = {score.mean_loss, step};
-    return gain;
-  }
-
-  // Where a level's best λ is likely to lie: wider kernels want a smaller one.
-  int expected_step(const Profile& profile, int place) const {
-    if (profile.empty()) return 1;
-    const auto nearest =
-        std::min_element(profile.begin(), profile.end(), [&](const auto& a, const auto& b) {
-          return std::abs(a.first - place) < std::abs(b.first - place);
-        });
-    const double shift = (place > nearest->first ? 0.5 : 1) * (place - nearest->first);
-    return std::clamp(nearest->second.step + static_cast<int>(std::floor(shift)), kFirstLam + 1,
-                      kLastLam);
-  }
-
-  // Follows λ in one direction, with each level from its own start until its loss has turned.
-  void follow(int place, std::map<Index, int> starts, int direction) {
-    std::map<Index, int> idle;  // Steps since the last real gain.
-    int step = direction > 0 ? kFirstLam : kLastLam;
-    for (; !starts.empty() && step >= kFirstLam && step <= kLastLam; step += direction) {
-      Indices active;
-      for (const auto& [level, start] : starts) {
-        if (direction * (step - start) >= 0) active.push_back(level);
-      }
-      if (active.empty()) continue;
-      const double lam = lams_.origin * std::pow(kLamRatio, -step);
-      for (const Score& score : validator_.score(active, lam, accuracy_, direction > 0)) {
-        const double gain = improve(profiles_[score.level][place], score, step);
-        idle[score.level] = gain > 0.002 ? 0 : idle[score.level] + 1;
-        if (gain < -0.002 || idle[score.level] == 2 || !score.converged) starts.erase(score.level);
-      }
-    }
-  }
-
+  // Downwards from just above the levels' likely λ, and then upwards for those that peaked at once.
   void walk(int place, const Indices& levels) {
-    std::map<Index, int> starts;
-    for (const Index level : levels) starts[level] = expected_step(profiles_[level], place) - 1;
-    follow(place, starts, 1);
-    std::map<Index, int> upwards;
-    for (const auto& [level, start] : starts) {
-      if (profiles_[level][place].step == start) upwards[level] = start - 1;
+    std::vector<int> expected;
+    std::map<Index, PathWatch> watches;
+    std::map<Index, double> records;
+    for (const Index level : levels) {
+      expected.push_back(expected_step(profiles_[level], place));
+      watches.emplace(level, PathWatch(records[level] = record(level)));
     }
-    validator_.forget_warm_starts();
-    follow(place, upwards, -1);
+    std::sort(expected.begin(), expected.end());
+    const int start = expected[expected.size() / 2] - 1;
+    follow(place, start, 1, watches);
+    for (const Index level : levels) {
+      const PathBest& best = profiles_[level][place];
+      const bool hopeless = best.loss < HUGE_VAL && best.loss > 1.05 * records[level];
+      if (best.step == start && !hopeless)
+        watches.emplace(level, PathWatch(records[level], best.loss));
+    }
+    follow(place, start - 1, -1, watches);
+  }
+
+  // Leaves `watches` empty.
+  void follow(int place, int step, int direction, std::map<Index, PathWatch>& watches) {
+    for (; !watches.empty() && step >= kFirstStep && step <= kLastStep; step += direction) {
+      Indices levels;
+      for (const auto& entry : watches) levels.push_back(entry.first);
+      for (const Score& score : solve(place, step, levels, direction > 0)) {
+        const bool goes_on =
+            score.usable ? watches.at(score.level).goes_on(score.mean_loss) : direction < 0;
+        if (!goes_on) watches.erase(score.level);
+      }
+    }
+    watches.clear();
   }
 
   Validator& validator_;
@@ -200,18 +193,21 @@ Selection select(const Task& task, const Vector& levels, const std::vector<Split
   const bool pruned = lams.empty() || widths.empty();
   const Indices searched = pruned ? spread_levels(levels, all) : all;
   Accuracy accuracy = task.accuracy;
+  accuracy.hasty = pruned;
   if (pruned) accuracy.tol = std::max(accuracy.tol, std::min(10 * accuracy.tol, 0.03));
 
   Validator validator(task, splits, team);
   const GridPoint origin = pruned ? lattice_origin(task) : GridPoint{};
-  Search search(validator, {lams, origin.lam}, {widths, origin.width}, accuracy);
+  Search search(validator, {descending(lams), origin.lam}, {descending(widths), origin.width},
+                accuracy);
   const Index together = std::max<Index>(batch_size(task) / length(splits), 1);
   for (const Indices& part : in_parts(searched, together)) search.run(part);
 
   std::map<Index, const Score*> best;
   for (const Score& score : validator.scores()) {
     const Score*& holder = best[score.level];
-    if (holder == nullptr || score.mean_loss < holder->mean_loss) holder = &score;
+    const auto rank = [](const Score& of) { return std::pair(!of.usable, of.mean_loss); };
+    if (holder == nullptr || rank(score) < rank(*holder)) holder = &score;
   }
   std::vector<GridPoint> chosen;
   for (const Index level : all) {

@@ -26,8 +26,14 @@ Validator::Validator(const Task& task, const std::vector<Split>& splits, Team& t
       gram_(task.points, task.kernel),
       solver_(gram_, folds_, task.weights, task.solver, team) {}
 
+double Validator::neighbours(double width) const {
+  return mean_row_sum(Gram(task_.points, task_.kernel, width), reciprocal_weights(task_.weights));
+}
+
 void Validator::start_path(double width) {
-  forget_warm_starts();
+  for (auto& [level, problems] : problems_) {
+    for (Problem& problem : problems) problem.restart();
+  }
   solver_.set_width(width);
 }
 
@@ -76,16 +82,18 @@ std::vector<Score> Validator::score(const Indices& levels, double lam, const Acc
   }
   solver_.solve(batch, lam, accuracy, on_path);
 
+  const Accuracy rough{std::max(accuracy.tol, 0.02), accuracy.atol};
   std::vector<Score> scores(levels.size());
   team_.run(length(levels), [&](Index i) {
-    Score score{levels[i], {lam, gram_.width()}, 0, 0, 0, true};
+    Score score{levels[i], {lam, gram_.width()}, 0, 0, 0, true, true};
     const auto count = static_cast<double>(splits_.size());
     Vector losses;
     for (const Problem& problem : problems_.at(levels[i])) {
       losses.push_back(validation_loss(problem, splits_[losses.size()]));
       score.mean_loss += losses.back() / count;
       score.gap = std::max(score.gap, problem.gap);
-      score.converged = score.converged && problem.meets(accuracy);
+      score.converged = score.converged && (accuracy.hasty || problem.meets(accuracy));
+      score.usable = score.usable && (!accuracy.hasty || problem.meets(rough));
     }
     for (const double loss : losses) score.std_loss += std::pow(loss - score.mean_loss, 2) / count;
     score.std_loss = std::sqrt(score.std_loss);

@@ -18,8 +18,9 @@ struct Score {
   GridPoint point;
   double mean_loss;  // Over the splits.
   double std_loss;
-  double gap;  // The worst split's.
-  bool converged;
+  double gap;      // The worst split's.
+  bool converged;  // Always so for a hasty solve, which promises nothing.
+  bool usable;     // False for a hasty solve that ended far from the solution.
 };
 
 // Scores grid points by their clipped validation loss. All splits share one kernel matrix: the
@@ -28,6 +29,10 @@ class Validator {
  public:
   Validator(const Task& task, const std::vector<Split>& splits, Team& team);
 
+  // About how many rows the kernel reaches from a typical one.
+  double neighbours(double width) const;
+
+  // The problems of the last path stay, as guides to the next.
   void start_path(double width);
   void forget_warm_starts() { problems_.clear(); }
   // Solves every split for these levels, each from where it last was on this path.

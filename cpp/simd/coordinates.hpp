@@ -1,4 +1,4 @@
-// SMO's two passes over the working set. The gains only rank the candidates; steps are exact.
+// The loops of coordinate ascent. Gains only rank the candidates; steps are exact.
 #pragma once
 
 #include "simd/loops.hpp"
@@ -58,6 +58,28 @@ template <class T>
     return gain_of(set, i, load(set.gradient + i) - step * kernel,
                    greatest(T{1} - coupling * kernel * kernel, flattest));
   });
+}
+
+template <class T>
+[[gnu::flatten]] double ascend_block(const Terms& problem, View<const T> block, Index first,
+                                     T* fitted, double* dual) {
+  const Terms terms = problem;
+  double gap = 0;
+  for (Index i = 0; i < block.rows; ++i) {
+    const Index row = first + i;
+    const double cost = terms.scale * terms.share[row];
+    if (cost == 0) continue;
+    const double residual = terms.target[row] - fitted[i];
+    const double next = proximal(terms.loss, cost, 1, dual[row] + residual);
+    const auto change = static_cast<T>(next - dual[row]);
+    gap += row_gap(terms.loss, cost, residual, dual[row]);
+    dual[row] = next;
+    if (change == 0) continue;
+    for (Index j = i / kLanes<T> * kLanes<T>; j < block.cols; j += kLanes<T>) {
+      store(fitted + j, load(fitted + j) + change * load(block.data + i * block.stride + j));
+    }
+  }
+  return gap;
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ namespace kertile {
 namespace {
 
 template <class T>
-constexpr TypedLoops<T> kTypedLoops = {add_products<T>, descend<T>, find_partner<T>, add_row<T>};
+constexpr TypedLoops<T> kTypedLoops = {add_products<T>, descend<T>, find_partner<T>,
+                                       ascend_block<T>, add_row<T>};
 
 template <class... Formula>
 constexpr Loops make_loops(FormulaList<Formula...> /*formulas*/) noexcept {
@@ -27,6 +28,7 @@ constexpr Loops make_loops(FormulaList<Formula...> /*formulas*/) noexcept {
           add_up,
           relax,
           find_defect,
+          proximal_rows,
           kernel_slopes<Matern>,
           kernel_slopes<Manhattan>};
 }

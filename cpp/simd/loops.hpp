@@ -33,6 +33,17 @@ struct Coordinates {
   Index size;
 };
 
+// The rows of one problem and a candidate solution, without padding. A row's cost is
+// scale * share, which is zero outside the training rows.
+struct Terms {
+  Loss loss;
+  double scale;
+  double cap;  // On the magnitude of a row's part of the objective, for a cost of 1.
+  const double* share;
+  const double* target;
+  Index size;
+};
+
 struct Choice {
   Index index;
   double gain;
@@ -49,19 +60,12 @@ struct TypedLoops {
   // The best second coordinate, once the owner of `row` has moved by `step`. `coupling` is how
   // freely that owner can follow, from 0 to 1.
   Choice (*find_partner)(Coordinates<T> set, const T* row, T step, T coupling);
+  // Moves each of the rows from `first` on to its own optimum in turn, given their diagonal block
+  // of the kernel matrix and their fitted values. Returns the sum of their gaps before each move.
+  double (*ascend_block)(const Terms& terms, View<const T> block, Index first, T* fitted,
+                         double* dual);
   // sum += factor * row, without padding.
   void (*add_row)(double* sum, double factor, const T* row, Index size);
-};
-
-// The rows of one problem and a candidate solution, without padding. A row's cost is
-// scale * share, which is zero outside the training rows.
-struct Terms {
-  Loss loss;
-  double scale;
-  double cap;  // On the magnitude of a row's part of the objective, for a cost of 1.
-  const double* share;
-  const double* target;
-  Index size;
 };
 
 struct Totals {
@@ -94,6 +98,9 @@ struct Loops {
   void (*relax)(const Terms& terms, const SweepState& state, const double* step);
   // The right-hand side whose solution is the next `step`.
   void (*find_defect)(const Terms& terms, const SweepState& state, double* defect);
+  // Each row's proximal step, at the sweep's ρ.
+  void (*proximal_rows)(const Terms& terms, const SweepState& state, const double* pull,
+                        double* dual);
   KernelSlopes matern_slopes;
   KernelSlopes manhattan_slopes;
 };

@@ -43,6 +43,17 @@ namespace {
   }
 }
 
+[[gnu::flatten]] inline void proximal_rows(const Terms& problem, const SweepState& sweep,
+                                           const double* pull, double* dual) {
+  const Terms terms = problem;
+  const SweepState state = sweep;
+#pragma omp simd
+  for (Index i = 0; i < terms.size; ++i) {
+    dual[i] =
+        proximal(terms.loss, terms.scale * terms.share[i], state.rho * state.rho_shape[i], pull[i]);
+  }
+}
+
 inline void find_defect(const Terms& problem, const SweepState& sweep, double* defect) {
   const Terms terms = problem;
   const SweepState state = sweep;

@@ -5,7 +5,7 @@
 
 namespace kertile::costs {
 
-constexpr double smo_step(double rows) { return 30000 + 45 * rows; }
+constexpr double smo_step(double rows) { return 30000 + 100 * rows; }
 
 // One pass over a matrix from memory, multiplying it by some columns.
 constexpr double product(double entries, double columns, double bytes) {

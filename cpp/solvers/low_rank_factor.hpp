@@ -15,7 +15,8 @@ class LowRankFactor final : public Factor {
   // Starts again, for the kernel's current width.
   void reset();
   void release();
-  // Whether at most `most` pivots leave out a trace of no more than `goal`. Call before `build`.
+  // Whether at most `most` pivots leave out a trace of no more than `goal` for each.
+  // Call before `build`.
   bool reach(double goal, Index most) { return cholesky_.grow(goal, most); }
   bool build(double rho) override;
   void solve(const std::vector<FoldColumns>& groups, View<double> defects,

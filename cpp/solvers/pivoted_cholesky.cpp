@@ -11,7 +11,6 @@
 namespace kertile {
 namespace {
 
-constexpr Index kCandidates = 48;
 constexpr Index kTaskPoints = 256;
 
 // Greedy elimination on a small symmetric matrix, which it destroys. Returns the pivots, as far as
@@ -67,24 +66,34 @@ void PivotedCholesky::release() {
 }
 
 bool PivotedCholesky::grow(double goal, Index most) {
-  while (remainder_ > goal || rank_ == 0) {
-    // The decay only slows down, so this is an optimistic count of the pivots still needed.
-    const double needed = std::log(std::max(remainder_ / goal, 1.0)) / decay_;
-    const bool hopeful = rank_ < most && needed <= static_cast<double>(most - rank_);
-    if (!hopeful) return false;
-    const double before = remainder_;
-    const Index rank = rank_;
-    add_pivots(most - rank_);
-    if (rank_ == rank) remainder_ = 0;  // Only rounding errors are left.
-    if (rank_ == 0) return false;
-    decay_ = std::log(before / remainder_) / static_cast<double>(rank_ - rank);
+  while (remainder_ > goal * static_cast<double>(rank_)) {
+    if (rank_ >= most) return false;
+    // The decay only slows down, so this is an optimistic view of what `most` pivots would leave.
+    const double hope = remainder_ * std::exp(-decay_ * static_cast<double>(most - rank_));
+    if (hope > goal * static_cast<double>(most)) return false;
+    add_block(most - rank_);
   }
-  return rank_ <= most;
+  return rank_ > 0 && rank_ <= most;
+}
+
+void PivotedCholesky::grow_to(Index rank) {
+  while (rank_ < rank && remainder_ > 0) add_block(rank - rank_);
+}
+
+void PivotedCholesky::add_block(Index most) {
+  const double before = remainder_;
+  const Index rank = rank_;
+  add_pivots(most);
+  if (rank_ == rank) {
+    remainder_ = 0;  // Only rounding errors are left.
+    return;
+  }
+  decay_ = std::log(before / remainder_) / static_cast<double>(rank_ - rank);
 }
 
 Indices PivotedCholesky::draw_candidates() const {
   Indices candidates;
-  const double spacing = remainder_ / kCandidates;
+  const double spacing = remainder_ / static_cast<double>(std::clamp<Index>(rank_ / 2, 48, 96));
   double until_next = 0.5 * spacing;
   for (Index i = 0; i < length(diagonal_); ++i) {
     until_next -= diagonal_[i];

@@ -14,12 +14,14 @@ class PivotedCholesky {
   void reset();
   void release();
 
-  // Adds pivots until the trace that is left is at most `goal`. Gives up, and returns false, as
-  // soon as the decay so far shows that `most` pivots will not do.
+  // Adds pivots until the trace that is left is at most `goal` times their number: the norm of what
+  // is left goes roughly as that ratio. Gives up, and returns false, as soon as the decay so far
+  // shows that `most` pivots will not do.
   bool grow(double goal, Index most);
+  // Adds pivots up to this number, or until nothing is left.
+  void grow_to(Index rank);
 
   Index rank() const { return rank_; }
-  double remainder() const { return remainder_; }
   const Vector& scale() const { return scale_; }
   // One row for each pivot.
   View<const double> rows() const { return rows_.view().slice(0, rank_); }
@@ -27,6 +29,7 @@ class PivotedCholesky {
  private:
   Indices draw_candidates() const;
   void reserve(Index count);
+  void add_block(Index most);
   void add_pivots(Index most);
 
   const Gram& gram_;

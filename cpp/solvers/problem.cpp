@@ -7,33 +7,18 @@
 namespace kertile {
 namespace {
 
-// Returns the primal objective.
-double measure(Problem& problem) {
-  const Terms terms = problem.terms();
-  const Totals totals =
-      loops().add_up(terms, problem.coef.data(), problem.fitted.data(), problem.dual.data());
+Totals add_up(const Problem& problem, const Vector& coef, const Vector& fitted) {
+  return loops().add_up(problem.terms(), coef.data(), fitted.data(), problem.dual.data());
+}
+
+void measure(Problem& problem) {
+  const Totals totals = add_up(problem, problem.coef, problem.fitted);
   double distance = 0;
-  for (Index i = 0; i < terms.size; ++i) {
+  for (Index i = 0; i < length(problem.coef); ++i) {
     distance += (problem.coef[i] - problem.dual[i]) * (problem.fitted[i] - problem.dual_fitted[i]);
   }
   problem.gap = 2 * problem.lam * std::max(totals.row_gaps + 0.5 * std::abs(distance), 0.0);
   problem.capped = totals.capped_objective;
-  return totals.objective;
-}
-
-void keep_better_model(Problem& problem, const Accuracy& accuracy) {
-  const double objective = measure(problem);
-  const Totals dual = loops().add_up(problem.terms(), problem.dual.data(),
-                                     problem.dual_fitted.data(), problem.dual.data());
-  // With a tube, a dual solution that is good enough is also much sparser.
-  const bool sparser =
-      problem.objective->loss.tube > 0 &&
-      2 * problem.lam * dual.row_gaps <= problem.allowed_gap(accuracy, dual.capped_objective);
-  const bool spoilt = !std::isfinite(objective);
-  if (!sparser && !spoilt && 2 * problem.lam * dual.row_gaps >= problem.gap) return;
-  problem.coef = problem.dual;
-  problem.fitted = problem.dual_fitted;
-  measure(problem);
 }
 
 }  // namespace
@@ -63,6 +48,22 @@ Terms Problem::terms() const {
           length(coef)};
 }
 
+double Problem::allowed_gap(const Accuracy& accuracy, double capped_objective) const {
+  // No solver can do better than the loss of residuals that are mere rounding errors.
+  const Loss& loss = objective->loss;
+  const double rounding = loss_value(loss, loss.tube + 1e-16 * objective->residual_cap);
+  return std::max(accuracy.tol * 2 * lam * capped_objective + accuracy.atol,
+                  std::max(rounding, accuracy.atol));
+}
+
+void Problem::restart() {
+  Vector guess = std::move(guide.empty() ? fitted : guide);
+  const double bias = rho_bias;
+  *this = Problem(*objective);
+  rho_bias = std::sqrt(bias);
+  guide = std::move(guess);
+}
+
 void Problem::set_lam(double next) {
   previous_lam = lam;
   if (next > lam) {  // The box shrinks, and the dual coefficients must stay inside it.
@@ -80,8 +81,9 @@ void Problem::set_lam(double next) {
 void Problem::follow_bounds() {
   if (previous_lam <= lam) return;
   const double threshold = (1 - 1e-9) * lam / previous_lam;
-  for (Index i = 0; i < length(dual); ++i) {
-    const double bound = cost(i) * slope(objective->loss, dual[i]);
+  const Terms rows = terms();
+  for (Index i = 0; i < rows.size; ++i) {
+    const double bound = rows.scale * rows.share[i] * slope(rows.loss, dual[i]);
     if (dual[i] == 0 || std::abs(dual[i]) < threshold * bound) continue;
     dual[i] = std::copysign(bound, dual[i]);
     dual_changed = true;
@@ -89,13 +91,23 @@ void Problem::follow_bounds() {
   previous_lam = lam;
 }
 
-void certify(const Gram& gram, const Batch& batch, const Accuracy& accuracy, Team& team) {
+Index Problem::free_rows() const {
+  const Terms rows = terms();
+  Index count = 0;
+  for (Index i = 0; i < rows.size; ++i) {
+    count +=
+        std::abs(dual[i]) < 0.999 * rows.scale * rows.share[i] * slope(rows.loss, dual[i]) ? 1 : 0;
+  }
+  return count;
+}
+
+void refresh(const Gram& gram, const Batch& batch, Team& team) {
   std::vector<std::pair<const Vector*, Vector*>> products;
   for (Problem* problem : batch) {
     if (problem->coef_changed) products.emplace_back(&problem->coef, &problem->fitted);
-    if (problem->dual_changed) products.emplace_back(&problem->dual, &problem->dual_fitted);
-    problem->coef_changed = false;
-    problem->dual_changed = false;
+    if (problem->dual_changed && !(problem->coef_changed && problem->dual == problem->coef)) {
+      products.emplace_back(&problem->dual, &problem->dual_fitted);
+    }
   }
   if (products.empty()) return;
   const Index n = gram.size();
@@ -107,7 +119,31 @@ void certify(const Gram& gram, const Batch& batch, const Accuracy& accuracy, Tea
   gram.expand(gram.points(), coefs.view(), values.view(), team);
   team.run(length(products),
            [&](Index c) { std::copy_n(values[c], n, products[c].second->data()); });
-  team.run(length(batch), [&](Index c) { keep_better_model(*batch[c], accuracy); });
+  team.run(length(batch), [&](Index c) {
+    Problem& problem = *batch[c];
+    if (problem.coef_changed && problem.dual == problem.coef) problem.dual_fitted = problem.fitted;
+    problem.coef_changed = problem.dual_changed = false;
+  });
+}
+
+void judge(Problem& problem, const Accuracy& accuracy) {
+  const Vector zero(problem.coef.size());
+  const double objective = add_up(problem, problem.coef, problem.fitted).objective;
+  const Totals dual = add_up(problem, problem.dual, problem.dual_fitted);
+  if (add_up(problem, zero, zero).objective <= std::fmin(objective, dual.objective)) {
+    problem.coef = problem.fitted = zero;
+  } else if (accuracy.sparse || dual.objective < objective || std::isnan(objective)) {
+    problem.coef = problem.dual;
+    problem.fitted = problem.dual_fitted;
+  }
+  measure(problem);
+}
+
+void certify(const Gram& gram, const Batch& all, const Accuracy& accuracy, Team& team) {
+  const Batch batch = filter(
+      all, [](const Problem& problem) { return problem.coef_changed || problem.dual_changed; });
+  refresh(gram, batch, team);
+  team.run(length(batch), [&](Index c) { judge(*batch[c], accuracy); });
 }
 
 }  // namespace kertile

@@ -23,7 +23,9 @@ struct Fold {
 struct Accuracy {
   double tol = 1e-3;
   double atol = 0;
-  Index max_iter = 0;  // SMO steps plus sweep iterations; 0 leaves the limit to each solver.
+  Index max_iter = 0;   // SMO steps plus sweep iterations; 0 leaves the limit to each solver.
+  bool hasty = false;   // For candidates in a search: give up early on a hard problem.
+  bool sparse = false;  // The model must be the dual point, which is zero inside a tube.
 };
 
 // What stays the same along a path. Nothing in it depends on the targets of held-out rows.
@@ -38,18 +40,19 @@ struct Objective {
 struct Problem {
   explicit Problem(const Objective& posed);
 
+  // Starts from zero again, as another kernel needs, with the old fitted values as a guide.
+  void restart();
   // Moves to another λ, keeping the solution as a warm start, and measures its gap there.
   void set_lam(double next);
   // Moves the coefficients that sat at the previous λ's bounds to the new ones. Scaling the free
   // ones too would be a poor start near interpolation.
   void follow_bounds();
+  // The training rows whose coefficient is not at a bound.
+  Index free_rows() const;
 
   Terms terms() const;
-  double cost(Index row) const { return objective->fold->share[row] * 0.5 / lam; }
   // The gap that `accuracy` allows, on the scale of `gap`, for a capped objective on that of Terms.
-  double allowed_gap(const Accuracy& accuracy, double capped_objective) const {
-    return accuracy.tol * 2 * lam * std::max(capped_objective, 0.0) + accuracy.atol;
-  }
+  double allowed_gap(const Accuracy& accuracy, double capped_objective) const;
   double allowed_gap(const Accuracy& accuracy) const { return allowed_gap(accuracy, capped); }
   bool meets(const Accuracy& accuracy) const { return gap <= allowed_gap(accuracy); }
   Index iterations() const { return smo_steps + sweep_iterations; }
@@ -63,6 +66,7 @@ struct Problem {
   Vector fitted;
   Vector dual;
   Vector dual_fitted;
+  Vector guide;  // A guess at the fitted values, if there is a better one than `fitted`.
   bool coef_changed = false;
   bool dual_changed = false;
 
@@ -70,13 +74,21 @@ struct Problem {
   double capped = 0;
   Index smo_steps = 0;
   Index sweep_iterations = 0;
+  double rho_bias = 1;        // What the sweep has learnt about this problem's best ρ.
   int rounding_failures = 0;  // Times that SMO thought itself done, and was not.
 };
 
 using Batch = std::vector<Problem*>;
 
-// Computes exact fitted values and gaps in double precision, in one pass over the kernel for the
-// whole batch. The dual coefficients become the model wherever they are the better one.
+// Computes exact fitted values in double precision, in one pass over the kernel for the whole
+// batch.
+void refresh(const Gram& gram, const Batch& batch, Team& team);
+
+// Measures the gap from current fitted values, after taking the best of three as the model: itself,
+// the dual coefficients, and zero, which is the exact answer when X says nothing about y.
+void judge(Problem& problem, const Accuracy& accuracy);
+
+// Refreshes and judges the problems that have changed.
 void certify(const Gram& gram, const Batch& batch, const Accuracy& accuracy, Team& team);
 
 inline Batch batch_of(std::vector<Problem>& problems) {

@@ -6,7 +6,6 @@
 #include "solvers/costs.hpp"
 
 namespace kertile {
-namespace {
 
 Vector reciprocal_weights(const Vector& weights) {
   const double mean = std::accumulate(weights.begin(), weights.end(), 0.0) / length(weights);
@@ -15,33 +14,32 @@ Vector reciprocal_weights(const Vector& weights) {
   return shape;
 }
 
-// About the largest eigenvalue of the weighted kernel matrix: the mean of a few row sums.
-double estimate_norm(const FactorInputs& inputs) {
+double mean_row_sum(const Gram& gram, const Vector& rho_shape) {
   constexpr Index kRows = 16;
-  const Index n = inputs.gram.size();
+  const Index n = gram.size();
   Matrix<double> row(1, n);
   double total = 0;
   for (Index sample = 0; sample < kRows; ++sample) {
-    inputs.gram.rows(sample * n / kRows, row.view());
-    for (Index i = 0; i < n; ++i) total += row[0][i] / inputs.rho_shape[i];
+    gram.rows(sample * n / kRows, row.view());
+    for (Index i = 0; i < n; ++i) total += row[0][i] / rho_shape[i];
   }
   return std::max(total / kRows, 1.0);
 }
-
-}  // namespace
 
 SharedFactor::SharedFactor(const Gram& gram, const std::vector<Fold>& folds, const Vector& weights,
                            double budget, Team& team)
     : inputs_{gram, folds, reciprocal_weights(weights), team},
       budget_(budget),
+      leading_(gram, Vector(weights.size(), 1), team),
       low_rank_(inputs_),
       single_(inputs_),
       double_(inputs_) {}
 
 void SharedFactor::reset() {
+  leading_.reset();
   low_rank_.reset();
   current_ = nullptr;
-  norm_ = estimate_norm(inputs_);
+  norm_ = mean_row_sum(inputs_.gram, inputs_.rho_shape);
   least_rho_ = 1e-13 * norm_;
   strictness_ = 0;
 }
@@ -68,7 +66,7 @@ double SharedFactor::solve_cost(const Factor* factor, double columns) const {
 double SharedFactor::sweep_cost(const Request& request, double rho, double solve) const {
   const double mismatch = std::max(request.rho, least_rho_) / rho;
   const double passes = costs::row_passes(static_cast<double>(inputs_.gram.size()));
-  return request.iterations * std::pow(0.5 * (mismatch + 1 / mismatch), 0.8) *
+  return request.iterations * std::max({1.0, 0.6 / mismatch, 0.5 * mismatch}) *
          (solve + request.columns * passes);
 }
 
@@ -80,7 +78,7 @@ SharedFactor::Plan SharedFactor::plan_dense(const Request& request, double rho) 
                                             : Plan{};
   };
   // Rounding errors grow with the condition number, and must stay well below the step itself.
-  return strictness_ == 0 && norm_ < 3e5 * rho ? plan_for(single_) : plan_for(double_);
+  return strictness_ == 0 && norm_ < 1.5e5 * rho ? plan_for(single_) : plan_for(double_);
 }
 
 SharedFactor::Plan SharedFactor::plan_low_rank(const Request& request, double rho,
@@ -98,7 +96,7 @@ SharedFactor::Plan SharedFactor::plan_low_rank(const Request& request, double rh
       most = rank;
     }
   }
-  if (!low_rank_.reach(3 * rho * std::pow(0.1, strictness_), most)) return {};
+  if (!low_rank_.reach(0.02 * rho * std::pow(0.1, strictness_), most)) return {};
   return {&low_rank_, rho, cost_at(low_rank_.rank()), low_rank_.bytes()};
 }
 
@@ -112,9 +110,30 @@ SharedFactor::Plan SharedFactor::plan(const Request& request, double cost_limit)
   const auto rho_for = [&](double lead) {
     return std::max(request.rho / (request.on_path ? lead : 1), least_rho_);
   };
-  consider(plan_dense(request, rho_for(3)));
+  consider(plan_dense(request, rho_for(2)));
   consider(plan_low_rank(request, rho_for(1.5), std::min(best.cost, cost_limit)));
   return best;
+}
+
+// Each thread that uses them holds a copy of the free rows' part.
+Index SharedFactor::most_leading() const {
+  const Index n = inputs_.gram.size();
+  return std::min(n, static_cast<Index>((budget_ - bytes()) / (16 * sizeof(double) * n)));
+}
+
+View<const double> SharedFactor::complete(double rho) {
+  const bool reached = leading_.grow(1e-4 * rho, std::min<Index>(most_leading(), 1000));
+  return reached ? leading_.rows() : View<const double>();
+}
+
+View<const double> SharedFactor::leading(int effort) {
+  // With few rows, iterations are cheaper than repairs, until they have failed.
+  const Index n = inputs_.gram.size();
+  const Index usual = std::min<Index>(n / 48, 40);
+  const Index wanted = effort == 0 ? usual : std::max<Index>(2 * usual, 64);
+  const Index directions = std::min(wanted, most_leading());
+  if (directions >= 8) leading_.grow_to(directions);
+  return leading_.rows().slice(0, directions >= 8 ? std::min(directions, leading_.rank()) : 0);
 }
 
 bool SharedFactor::build(const Plan& plan) {

@@ -7,6 +7,12 @@
 
 namespace kertile {
 
+// The mean weight over each row's own.
+Vector reciprocal_weights(const Vector& weights);
+
+// Of a few rows of the weighted kernel matrix, which is about its largest eigenvalue.
+double mean_row_sum(const Gram& gram, const Vector& rho_shape);
+
 // The sweep's one factor. It picks the cheapest kind that is accurate enough and fits the memory,
 // and keeps a factor for as long as the iterations that its ρ wastes cost less than a new one.
 class SharedFactor {
@@ -40,10 +46,17 @@ class SharedFactor {
   bool build(const Plan& plan);
 
   const Vector& rho_shape() const { return inputs_.rho_shape; }
+  // A few rows L with K ≈ LᵀL in its strongest directions; more for a greater effort.
+  View<const double> leading(int effort);
+  // Enough of them to leave out far less than ρ, or none if that takes too many.
+  View<const double> complete(double rho);
+  // About the largest eigenvalue of the weighted kernel matrix.
+  double norm() const { return norm_; }
   double bytes() const { return low_rank_.bytes() + single_.bytes() + double_.bytes(); }
   Index builds() const { return builds_; }
 
  private:
+  Index most_leading() const;
   double solve_cost(const Factor* factor, double columns) const;
   double sweep_cost(const Request& request, double rho, double solve) const;
   Plan plan_dense(const Request& request, double rho);
@@ -51,6 +64,7 @@ class SharedFactor {
 
   FactorInputs inputs_;
   double budget_;
+  PivotedCholesky leading_;
   LowRankFactor low_rank_;
   DenseFactor<float> single_;
   DenseFactor<double> double_;

@@ -2,13 +2,17 @@
 
 #include <cmath>
 
+#include "solvers/coordinate_passes.hpp"
 #include "solvers/costs.hpp"
+#include "solvers/dual_repair.hpp"
 
 namespace kertile {
 namespace {
 
 constexpr int kMostRounds = 12;
 constexpr Index kMostSweepIterations = 4000;
+constexpr Index kHastySweepIterations = 100;
+constexpr Index kFewRows = 1000;         // Up to here, even candidates are worth polishing.
 constexpr double kScratchShare = 0.125;  // Of the cache, for SMO's compact working sets.
 
 }  // namespace
@@ -26,8 +30,7 @@ Solver::Solver(Gram& gram, const std::vector<Fold>& folds, const Vector& weights
 void Solver::set_width(double width) {
   gram_.set_width(width);
   factor_.reset();
-  const auto n = static_cast<double>(gram_.size());
-  smo_cost_ = 0.6 * n * costs::smo_step(n);  // From a cold start, every coefficient must move.
+  smo_surprise_ = 1;
 }
 
 SolverCounts Solver::counts() const {
@@ -42,15 +45,14 @@ void Solver::solve(const Batch& batch, double lam, const Accuracy& accuracy, boo
     batch[c]->set_lam(lam);
     if (!batch[c]->meets(accuracy)) batch[c]->follow_bounds();
   });
-  double hardest = 0;
   for (int round = 0; round < kMostRounds; ++round) {
     for (const auto& [group, rho] : group_by_rho(unsolved(batch, accuracy))) {
-      hardest = std::max(hardest, solve_group(group, rho, {accuracy, on_path, round}));
+      solve_group(group, rho, {accuracy, on_path, round});
     }
   }
   certify(gram_, batch, accuracy, team_);
-  if (hardest > 0) smo_cost_ = 1.5 * hardest;
-  for (const Problem* problem : batch) {
+  for (Problem* problem : batch) {
+    problem->guide.clear();
     counts_.smo_steps += problem->smo_steps;
     counts_.sweep_iterations += problem->sweep_iterations;
   }
@@ -63,7 +65,9 @@ bool Solver::can_sweep(const Problem& problem) const {
 
 Index Solver::steps_left(const Problem& problem, const Accuracy& accuracy) const {
   if (accuracy.max_iter > 0) return accuracy.max_iter - problem.iterations();
-  return 3'000'000 + 100 * gram_.size() - problem.smo_steps;
+  const Index patience = (gram_.size() <= kFewRows ? 2 : 1) * kHastySweepIterations;
+  if (accuracy.hasty && problem.sweep_iterations >= patience) return 0;
+  return (accuracy.hasty ? 100'000 : 3'000'000) + 100 * gram_.size() - problem.smo_steps;
 }
 
 Batch Solver::unsolved(const Batch& batch, const Accuracy& accuracy) const {
@@ -95,36 +99,56 @@ std::vector<std::pair<Batch, double>> Solver::group_by_rho(const Batch& batch) {
   return groups;
 }
 
-// Returns what SMO took for one problem, or is now thought to take.
-double Solver::solve_group(Batch batch, double rho, const Job& job) {
-  const auto count = static_cast<double>(batch.size());
+// Each free coefficient moves once, and then again as often as the kernel couples it to others.
+double Solver::expected_smo_cost(const Batch& batch, double rho, double digits) const {
   const auto n = static_cast<double>(gram_.size());
-  const double digits =
-      std::clamp(std::log10(batch[0]->gap / batch[0]->allowed_gap(job.accuracy)), 1.0, 12.0);
-  const SharedFactor::Request request{rho, count, 8 * digits * (1 << job.round), job.on_path};
-  const auto plan_within = [&](double cost) {
-    return can_sweep(*batch[0]) ? factor_.plan(request, cost) : SharedFactor::Plan();
-  };
-  double predicted = settings_.allow_smo ? smo_cost_ * (1 << job.round) : HUGE_VAL;
-  const double filling = single_rows_.is_ready() ? 0 : n * n * gram_.value_cost();
-  SharedFactor::Plan plan = plan_within(predicted * count + filling);
-  // In later rounds the sweep has been slow too, and SMO may finish what it has brought near.
-  if (settings_.allow_smo && (plan.cost >= predicted * count + filling || job.round > 1)) {
-    const bool last_resort = !can_sweep(*batch[0]) || job.round == kMostRounds - 1;
-    const double budget = last_resort ? HUGE_VAL : std::min(plan.cost / count, 4 * predicted);
-    predicted = smo(batch, job, budget);
-    batch = unsolved(batch, job.accuracy);
-    if (batch.empty() || predicted <= budget) return predicted;
-    plan = plan_within(predicted * count);
-    if (plan.cost > predicted * count && job.round <= 1) return smo_cost_ = predicted;
-  }
-  if (plan.factor != nullptr) sweep(batch, plan, job);
-  return predicted;
+  const double free =
+      0.5 * static_cast<double>(batch.front()->free_rows() + batch.back()->free_rows());
+  const double coupling = std::min(1 / rho, 2 * (factor_.norm() - 1));
+  const double repeats = 1 + coupling * digits;
+  const double steps = (0.1 * free + 0.1 * n) * std::pow(repeats, 0.85);
+  const double members = 5 * free < n ? 0.3 * n : n;
+  return steps * costs::smo_step(members);
 }
 
-// Returns the mean cost of a problem, or thrice the budget if that was not enough.
+void Solver::solve_group(Batch batch, double rho, const Job& job) {
+  if (!can_sweep(*batch[0]) || job.round == kMostRounds - 1) {
+    smo(batch, job, HUGE_VAL);
+    return;
+  }
+  if (job.round >= 2 && job.accuracy.max_iter == 0 &&
+      (!job.accuracy.hasty || gram_.size() <= kFewRows)) {
+    polish(batch, rho, job.accuracy);
+    batch = unsolved(batch, job.accuracy);
+    if (batch.empty()) return;
+  }
+  const auto count = static_cast<double>(batch.size());
+  const auto n = static_cast<double>(gram_.size());
+  const double ratio = batch[0]->gap / nonzero(batch[0]->allowed_gap(job.accuracy));
+  const double digits = std::clamp(std::log10(ratio), 1.0, 12.0);
+  const SharedFactor::Request request{rho, count, (6 + 5 * digits) * (1 << job.round), job.on_path};
+  const double expected = expected_smo_cost(batch, rho, digits);
+  const double overhead = single_rows_.is_ready() ? 0 : n * n * gram_.value_cost();
+  const auto smo_cost = [&] {
+    return settings_.allow_smo ? smo_surprise_ * expected * count + overhead : HUGE_VAL;
+  };
+  SharedFactor::Plan plan = factor_.plan(request, smo_cost());
+  // In late rounds the sweep has been slow too, and SMO may finish what it has brought near.
+  if (settings_.allow_smo && (plan.cost >= smo_cost() || job.round > 1)) {
+    const double patience = 4 * std::max(smo_cost() / count, 0.25 * n * costs::smo_step(n));
+    const double budget = std::min(1.5 * plan.cost / count, patience) * (1 << job.round);
+    const double cost = smo(batch, job, budget);
+    if (job.round == 0 || cost > budget) smo_surprise_ = std::max(cost / expected, 1e-3);
+    batch = unsolved(batch, job.accuracy);
+    if (batch.empty() || cost <= budget) return;
+    plan = factor_.plan(request, smo_cost());
+    if (plan.cost > smo_cost() && job.round <= 1) return;
+  }
+  if (plan.factor != nullptr) sweep(batch, plan, job);
+}
+
+// Returns the mean cost of a problem, or twice the budget if that was not enough.
 double Solver::smo(const Batch& batch, const Job& job, double budget) {
-  certify(gram_, batch, job.accuracy, team_);
   const auto needs_double = [&](const Problem* problem) {
     return problem->allowed_gap(job.accuracy) < 2e-5 * problem->lam * problem->capped ||
            problem->rounding_failures > 1;
@@ -142,6 +166,12 @@ double Solver::smo_with(RowCache<T>& cache, const Batch& batch, const Accuracy& 
   const double room = (1 - kScratchShare) * settings_.cache_bytes;
   if (factor_.bytes() + std::min(cache.whole_bytes(), room) > room) factor_.release();
   cache.prepare(room, team_);
+  double cost = 0;
+  if (cache.whole().rows > 0) {
+    cost = run_coordinate_passes(batch, cache.whole(), accuracy, team_);
+  } else {
+    certify(gram_, batch, accuracy, team_);
+  }
   const double missing = std::max(1 - room / cache.whole_bytes(), 0.0);
   const double row_cost = missing * static_cast<double>(gram_.size()) * gram_.value_cost();
   const double scratch = kScratchShare * settings_.cache_bytes /
@@ -161,13 +191,21 @@ double Solver::smo_with(RowCache<T>& cache, const Batch& batch, const Accuracy& 
   const bool hopeful = run(0, scouts) > 0;
   if (hopeful) run(scouts, length(batch));
   certify(gram_, batch, accuracy, team_);
-  double cost = 0;
   for (Index c = 0; c < length(batch); ++c) {
     counts_.rows_read += outcomes[c].rows_read;
-    cost += outcomes[c].finished ? outcomes[c].cost : 3 * budget;
+    cost += outcomes[c].finished ? outcomes[c].cost : 2 * budget;
     if (outcomes[c].finished && !batch[c]->meets(accuracy)) ++batch[c]->rounding_failures;
   }
   return cost / static_cast<double>(batch.size());
+}
+
+void Solver::polish(const Batch& batch, double rho, const Accuracy& accuracy) {
+  const View<const double> factor = factor_.complete(rho);
+  if (factor.rows == 0) return;
+  team_.run(length(batch), [&](Index c) {
+    polish_dual(*batch[c], 1 * rho, factor_.rho_shape(), factor, accuracy, team_);
+  });
+  certify(gram_, batch, accuracy, team_);
 }
 
 void Solver::sweep(const Batch& batch, const SharedFactor::Plan& plan, const Job& job) {
@@ -177,8 +215,13 @@ void Solver::sweep(const Batch& batch, const SharedFactor::Plan& plan, const Job
     double_rows_.release();
   }
   if (!factor_.build(plan)) return;
-  const SweepSetting setting{gram_,        folds_,   factor_.rho_shape(),
-                             *plan.factor, plan.rho, Index(80) << std::min(job.round, 4)};
+  const SweepSetting setting{gram_,
+                             folds_,
+                             factor_.rho_shape(),
+                             factor_.leading(job.round),
+                             *plan.factor,
+                             plan.rho,
+                             Index(36) << std::min(job.round, 5)};
   if (!run_sweep(batch, setting, job.accuracy, team_)) factor_.tighten();
 }
 

@@ -28,7 +28,7 @@ class Solver {
   Solver(Gram& gram, const std::vector<Fold>& folds, const Vector& weights,
          const SolverSettings& settings, Team& team);
 
-  // Problems that were solved at another width must not be used again.
+  // Problems that were solved at another width must be restarted.
   void set_width(double width);
   // Leaves every problem with a certified gap. `on_path` says that smaller λ will follow.
   void solve(const Batch& batch, double lam, const Accuracy& accuracy, bool on_path);
@@ -46,10 +46,12 @@ class Solver {
   Batch unsolved(const Batch& batch, const Accuracy& accuracy) const;
   bool can_sweep(const Problem& problem) const;
   Index steps_left(const Problem& problem, const Accuracy& accuracy) const;
-  double solve_group(Batch batch, double rho, const Job& job);
+  double expected_smo_cost(const Batch& batch, double rho, double digits) const;
+  void solve_group(Batch batch, double rho, const Job& job);
   double smo(const Batch& batch, const Job& job, double budget);
   template <class T>
   double smo_with(RowCache<T>& cache, const Batch& batch, const Accuracy& accuracy, double budget);
+  void polish(const Batch& batch, double rho, const Accuracy& accuracy);
   void sweep(const Batch& batch, const SharedFactor::Plan& plan, const Job& job);
 
   Gram& gram_;
@@ -59,7 +61,7 @@ class Solver {
   RowCache<float> single_rows_;
   RowCache<double> double_rows_;
   SharedFactor factor_;
-  double smo_cost_ = 0;  // Predicted, for one problem at the next λ.
+  double smo_surprise_ = 1;  // What SMO last cost at this width, over what was expected.
   SolverCounts counts_;
 };
 

@@ -21,6 +21,7 @@ struct SweepSetting {
   const Gram& gram;
   const std::vector<Fold>& folds;
   const Vector& rho_shape;
+  View<const double> leading;  // K ≈ leadingᵀ leading in its strongest directions.
   Factor& factor;
   double rho;
   Index iterations;  // At most, for each problem.

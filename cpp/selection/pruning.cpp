@@ -1,0 +1,80 @@
+#include "selection/pruning.hpp"
+
+#include <algorithm>
+
+#include "losses/loss.hpp"
+
+namespace kertile {
+namespace {
+
+// Relative changes in the validation loss below this are noise.
+constexpr double kNoise = 0.002;
+
+double rise(Profile::const_iterator from, Profile::const_iterator to) {
+  return (to->second.loss - from->second.loss) / nonzero(from->second.loss);
+}
+
+// The loss climbs steeply at narrow widths and levels off for ever at wide ones, which are also the
+// costly ones. So the narrow end is always extended, and the wide end only after a clear gain.
+std::optional<int> beyond(Profile::const_iterator end, Profile::const_iterator inner) {
+  const int gap = end->first - inner->first;
+  const double gain = rise(end, inner) / std::abs(gap);
+  if (gain <= (gap > 0 ? 3 * kNoise : 0.1 * kNoise)) return std::nullopt;
+  const int stride = gain > 0.06 ? 2 : 1;
+  const int place = end->first + (gap > 0 ? stride : -stride);
+  return std::abs(place) <= kWidthReach ? std::optional(place) : std::nullopt;
+}
+
+}  // namespace
+
+Profile::const_iterator best_of(const Profile& profile) {
+  return std::min_element(profile.begin(), profile.end(), [](const auto& a, const auto& b) {
+    return a.second.loss < b.second.loss;
+  });
+}
+
+std::optional<int> next_place(const Profile& profile) {
+  const auto best = best_of(profile);
+  const int place = best->first;
+  if (profile.size() == 1) return place - 1;
+  if (best == profile.begin()) return beyond(best, std::next(best));
+  if (std::next(best) == profile.end()) return beyond(best, std::prev(best));
+  // The parabola through the best and its neighbours says what a step to either side might gain.
+  const double left = std::prev(best)->first - place;
+  const double right = std::next(best)->first - place;
+  const double left_slope = rise(best, std::prev(best)) / left;
+  const double curvature = (rise(best, std::next(best)) / right - left_slope) / (right - left);
+  const double slope = left_slope - curvature * left;
+  for (const int side : {-1, 1}) {
+    const double hope = -side * slope + 0.0 * curvature;
+    if (hope > 2 * kNoise && profile.count(place + side) == 0) return place + side;
+  }
+  return std::nullopt;
+}
+
+int expected_step(const Profile& profile, int place) {
+  if (profile.empty()) return 2;
+  const auto nearest =
+      std::min_element(profile.begin(), profile.end(), [&](const auto& a, const auto& b) {
+        return std::abs(a.first - place) < std::abs(b.first - place);
+      });
+  // A wider kernel wants a smaller λ, but narrow ones all want about the origin's.
+  const int known = nearest->second.step;
+  const int step = std::max(known + place - nearest->first, std::min(known, 1));
+  return std::clamp(step, kFirstStep + 1, kLastStep);
+}
+
+bool PathWatch::goes_on(double loss) {
+  const double last = last_;
+  last_ = loss;
+  if (last == HUGE_VAL) return true;
+  const double gain = (last - loss) / nonzero(loss);
+  // The gains still to come, as a multiple of this one: few, once they have begun to shrink.
+  const double prospect = gain < 0.7 * last_gain_ ? 1 : 3;
+  last_gain_ = gain;
+  idle_ = gain > kNoise ? 0 : idle_ + 1;
+  const bool promising = loss < record_ || loss < record_ * (1 + prospect * gain - kNoise);
+  return promising && gain > -0.25 * kNoise && idle_ < 2;
+}
+
+}  // namespace kertile
