@@ -129,6 +129,14 @@ def test_copied_rows_do_not_narrow_the_band_of_new_rows(kind):
     assert np.diff(thrice.predict(new)).mean() > 0.85 * np.diff(once.predict(new)).mean()
 
 
+def test_a_known_row_is_recalled_only_where_copies_are_common():
+    X, y, _ = hills(300)
+    for copies, recalled in (5, False), (60, True):
+        rows = np.r_[:300, :copies]
+        band = QuantileRegressor(BAND).fit(X[rows], y[rows]).predict(X)
+        assert np.allclose(band, y[:, None]) == recalled
+
+
 @pytest.mark.parametrize("wild", [1e3, 1e6])
 def test_one_wild_target_does_not_move_the_quantiles(wild):
     X, y = wave()
@@ -195,11 +203,13 @@ def test_the_svr_validates_on_exactly_the_given_splits(cv, monkeypatch):
 
 
 def test_forward_splits_give_a_random_walk_the_band_of_a_forecast():
-    X, y = np.arange(600.0)[:, None], np.random.default_rng(0).normal(size=600).cumsum()
-    forward = QuantileRegressor(BAND, cv=TimeSeriesSplit(4, gap=10)).fit(X, y)
-    shuffled = QuantileRegressor(BAND).fit(X, y)
-    # Ten steps or more ahead, the walk's own band is over 3.29 √10 wide.
-    assert np.diff(forward.predict([[610]])) > 10 > np.diff(shuffled.predict([[599.5]]))
+    X, walks = np.arange(670.0)[:, None], np.random.default_rng(0).normal(size=(5, 670)).cumsum(1)
+
+    def covered(cv):
+        model = QuantileRegressor(BAND, cv=cv)
+        return np.mean([coverage(model.fit(X[:600], y[:600]), X[610:], y[610:]) for y in walks])
+
+    assert covered(TimeSeriesSplit(4, gap=10)) > 0.75 > 0.5 > covered(None)
 
 
 def test_mapie_conformalises_a_pipeline():
@@ -219,7 +229,7 @@ def test_far_from_the_data_the_levels_are_the_unconditional_ones(kind):
     X, y = wave()
     model = kind(LEVELS).fit(X, y)
     assert not model.novelty(X).any()
-    rising = model.novelty([[1.02], [1.5], [2], [5]])
+    rising = model.novelty([[1.02], [1.3], [1.5], [5]])
     assert rising[0] == 0 < rising[1] < rising[2] < rising[3] == 1
     far = [[-1e300], [-10], [1e6]]
     assert_array_equal(model.novelty(far), 1)

@@ -105,7 +105,7 @@ def test_the_blend_trusts_only_neighbours_that_help():
     random = np.random.default_rng(0)
     misses, distance = random.normal(size=(600, 1)), np.repeat([-5.0, 0, 0], 200)
     useless = 2 * random.normal(size=(600, 1))
-    blend = Blend(distance)
+    blend = Blend(distance, margin=2)
     blend.fit(misses, useless, distance, np.ones(600), "quantile", LEVELS[1:2])
     assert blend.gate is None
     pulls = np.where(distance[:, None] < 0, misses, useless)

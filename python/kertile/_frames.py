@@ -72,7 +72,7 @@ def _columns(X: Any) -> list[tuple[str, Kind | None, Any]]:
     if isinstance(frame, nw.DataFrame) and all(frame.shape):
         named, read = [(s.name, s) for s in frame.iter_columns()], _series
     else:
-        table = check_array(X, dtype=None, ensure_all_finite="allow-nan", input_name="X")
+        table = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
         if table.dtype.kind in "biuf":
             return [(str(i), "number", column) for i, column in enumerate(table.T)]
         if table.dtype.kind == "M":

@@ -1,7 +1,7 @@
 """Leans on the neighbours' own quantiles or expectiles, the more the nearer they are.
 
-This helps where a centre and a spread describe the targets badly: repeated rows, a few distinct
-values, or two humps.
+This helps where a centre and a spread describe the targets badly: a few distinct values, or two
+humps.
 """
 
 import itertools
@@ -17,7 +17,8 @@ _SLOPES = (0.0, 1.0, 2.0, 4.0)
 
 
 class Blend:
-    def __init__(self, distance: Array) -> None:
+    def __init__(self, distance: Array, margin: float) -> None:
+        self.margin = margin
         self.middle, self.unit = np.median(distance), max(distance.std(), 0.3)
         self.gate: tuple[float, float] | None = None
 
@@ -42,7 +43,7 @@ class Blend:
 
         plain = losses(misses)
         best = max(itertools.product(_OFFSETS, _SLOPES), key=lambda gate: gains(gate).sum())
-        if is_clear_gain(gains(best)):
+        if is_clear_gain(gains(best), self.margin):
             self.gate = best
 
     def apply(self, model: Array, neighbours: Array, distance: Array) -> Array:

@@ -19,7 +19,7 @@ from kertile._stages.trend import Trend
 EXACT_ROWS = 3000
 
 # The columns of a survey. The neighbours' value at each level follows them.
-CENTRE, NEAREST, DISTANCE, LOCAL_MEAN, LOCAL_SPREAD, LEVELS = range(6)
+CENTRE, NEAREST, NEAREST_Y, DISTANCE, LOCAL_MEAN, LOCAL_SPREAD, LEVELS = range(7)
 
 
 class Observations(NamedTuple):
@@ -29,8 +29,7 @@ class Observations(NamedTuple):
     y: Array
     weights: Array
     groups: Rows
-    folds: Rows  # These two are a Validation's.
-    units: Rows
+    folds: Rows
 
     def take(self, rows: Rows) -> "Observations":
         return Observations._make(part[rows] for part in self)
@@ -71,7 +70,8 @@ def _survey(
     y = y[neighbours]
     mean = np.einsum("ij,ij->i", shares, y)
     spread = np.einsum("ij,ij->i", shares, np.abs(y - mean[:, None]))
-    columns = [values, np.minimum(distances[:, 0], sum(kernel.mixture[:2])), distance, mean, spread]
+    nearest = np.minimum(distances[:, 0], kernel.mixture.smooth + kernel.mixture.rough)
+    columns = [values, nearest, y[:, 0], distance, mean, spread]
     if len(levels):
         columns.append(neighbour_levels(y, shares, kernel.loss, levels))
     return np.column_stack(columns)
@@ -102,7 +102,7 @@ def fit_cell(
     with serial_blas():
         noise = _robust_noise(kernel, rows, threads) / rows.weights + kernel.least_noise
         coef, residual = _core.ridge(
-            rows.points, rows.targets, noise, rows.groups, kernel.mixture, rows.units, threads
+            rows.points, rows.targets, noise, rows.groups, kernel.mixture, rows.folds, threads
         )
         cell = rows.points, coef, rows.y, rows.weights, rows.folds
         survey = _survey(kernel, cell, rows.points[:own], rows.folds[:own], levels, threads)
@@ -141,7 +141,7 @@ class Centre:
         self.trend = Trend(self.kernel.mixture)
         if count > 1:
             survey[:, CENTRE] = self.trend.fit(
-                rows.points, rows.targets, noise, rows.units, survey[:, CENTRE], resources.threads
+                rows.points, rows.targets, noise, rows.folds, survey[:, CENTRE], resources.threads
             )
         return survey
 
@@ -173,6 +173,8 @@ class Centre:
             found = _survey(
                 self.kernel, cell, queries[rows], np.full(len(rows), -1), levels, threads
             )
+            # Among ties, a cell can border on a row and yet hold nothing near it.
+            weights /= (found[:, NEAREST] + self.kernel.softening) ** 2
             total[rows] += weights[:, None] * found
             say[rows] += weights
         total /= say[:, None]

@@ -35,12 +35,24 @@ class HeldOut(NamedTuple):
     y: Array
     tamed: Array
     weights: Array
+    clusters: Rows  # Rows with the same number may have much the same error.
+
+
+def _redundancy(residuals: Array, clusters: Rows) -> float:
+    """Return how many rows carry as much news as one independent row."""
+    residuals = residuals - residuals.mean()
+    totals = np.bincount(clusters, residuals)
+    return float(np.clip(totals @ totals / (residuals @ residuals + 1e-300), 1, 16))
 
 
 class Errors:
-    def __init__(self, target_warp: TargetWarp, relevance: Array, optimism: float) -> None:
-        """Held-out errors understate new ones by the factor `optimism`: the metric saw them."""
-        self.target_warp, self.optimism = target_warp, optimism
+    def __init__(
+        self, target_warp: TargetWarp, relevance: Array, spent: float, rounded: bool
+    ) -> None:
+        """The metric has `spent` parameters on each row, and is `rounded` if curves are smooth."""
+        self.target_warp, self.spent = target_warp, spent
+        # What the neighbours say makes curves jagged, so it must clearly pay.
+        self.margin = 5.0 if rounded else 2.0
         self.chief = np.argsort(-relevance, kind="stable")[:MOST_INPUTS]
         self.chief_scales = np.sqrt(relevance[self.chief] / relevance.sum())
 
@@ -53,10 +65,14 @@ class Errors:
         random: np.random.Generator,
         resources: Resources,
     ) -> None:
-        inputs, survey, y, tamed, weights = rows
+        inputs, survey, y, tamed, weights, clusters = rows
         self._weigh_centre(rows)
         centre = self._centre(survey)
-        spread = self._fit_spread(rows, centre)
+        redundancy = _redundancy((tamed - centre) * weights, clusters)
+        self.margin *= np.sqrt(redundancy)
+        # Held-out errors understate new ones, because the metric has seen their rows.
+        self.optimism = np.exp(1.25 * min(self.spent * redundancy, 0.3))
+        spread = self._fit_spread(rows, centre, redundancy)
         resources.advance(1)
 
         # With these weights, the loss of the scaled residuals is the loss in y's units.
@@ -74,8 +90,8 @@ class Errors:
         shapes = self.levels.anchor_intercepts + self.levels.shapes(points[some], resources.threads)
         fitted = centre[some, None] + spread[some, None] * shapes
         distance = survey[some, DISTANCE]
-        misses, pulls = tamed[some, None] - fitted, survey[some, LEVELS:] - fitted
-        self.blend = Blend(distance)
+        misses, pulls = y[some, None] - fitted, survey[some, LEVELS:] - fitted
+        self.blend = Blend(distance, self.margin)
         self.blend.fit(misses, pulls, distance, weights[some], loss, self.levels.anchors)
         resources.advance(1)
 
@@ -91,17 +107,16 @@ class Errors:
     def _centre(self, survey: Array) -> Array:
         return self.middle + self.trust * (self.target_warp.invert(survey[:, CENTRE]) - self.middle)
 
-    def _fit_spread(self, rows: HeldOut, centre: Array) -> Array:
-        """Clues from the neighbours make curves jagged, so they must clearly pay."""
+    def _fit_spread(self, rows: HeldOut, centre: Array, redundancy: float) -> Array:
         sizes = np.abs(rows.tamed - centre)
         fits = []
         for self.local in False, True:
             clues = self._clues(rows.inputs, rows.survey, centre)
             narrowest = np.where(np.arange(clues.shape[1]) < len(self.chief), 0.15, 0.3)
             model = Spread(clues, narrowest)
-            spread = model.fit(clues, sizes, rows.weights)
+            spread = model.fit(clues, sizes, rows.weights, redundancy)
             fits.append((model, spread, deviance(sizes, spread) * rows.weights))
-        self.local = is_clear_gain(fits[0][2] - fits[1][2])
+        self.local = is_clear_gain(fits[0][2] - fits[1][2], self.margin)
         self.spread, spread, _ = fits[self.local]
         return spread
 

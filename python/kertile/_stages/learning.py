@@ -20,7 +20,7 @@ from kertile._stages.warping import TargetWarp
 
 BLOCK_ROWS = 384
 STEPS = (12, 15, 15)
-TAIL_DEGREES = 4
+TAIL_DEGREES = 8
 CURVE_INPUTS = 3  # With so few inputs, people look at the curves, and expect smooth ones.
 CLEAR_EVIDENCE = 5.0  # A difference of log likelihoods.
 
@@ -52,7 +52,7 @@ class Prior:
             ((3,), 2.0, 1.0, 8.0),
             ((1,), 4.0, 1.0, 22.0),
             ((count,), 0.3, 0.3, 2.0),
-            ((1,), 1.0, 0.2, 0.95),
+            ((1,), 1.0, 0.2, 0.92),
             ((2,), 1.5, 0.5, 8.0),
             ((2, count), 1.5, 1.0, 8.0),
             ((mixed, mixed), 0.15, 0.15 * 1.5, 8.0),

@@ -6,7 +6,16 @@ import numpy as np
 
 from kertile import _core
 from kertile._data import Array, Rows, TrainingData
-from kertile._stages.centre import CENTRE, LEVELS, NEAREST, Centre, Kernel, Observations, Resources
+from kertile._stages.centre import (
+    CENTRE,
+    LEVELS,
+    NEAREST,
+    NEAREST_Y,
+    Centre,
+    Kernel,
+    Observations,
+    Resources,
+)
 from kertile._stages.errors import Errors, HeldOut
 from kertile._stages.learning import Sample, learn_metric
 from kertile._stages.levels import anchor_levels
@@ -19,6 +28,8 @@ STAGES = 6  # How often the progress bar advances.
 LEAST_ROWS = 5
 SUMMARY_ROWS = 10_000
 ERROR_ROWS = 100_000
+# Where this many rows are copies, new rows will be too, and a known row's target is recalled.
+COPIED_SHARE = 0.05
 
 
 def effective_weights(weights: Array) -> tuple[Array, Array]:
@@ -55,13 +66,22 @@ class Model:
 
         rows = self._observations(tamed, target_warp, validation)
         self.centre, seen, survey = self._choose_centre(rows, validation, resources)
+        copied = np.count_nonzero(validation.copies != np.arange(len(data)))
+        self.recalls = not validation.dependent and copied >= max(COPIED_SHARE * len(data), 20)
         self.novelty = Novelty(warped, self.relevance, survey[:, NEAREST])
 
         some = sample_rows(len(seen), ERROR_ROWS, random)
         seen = seen[some]
-        self.errors = Errors(target_warp, self.relevance, np.exp(1.25 * min(spent, 0.5)))
+        self.errors = Errors(target_warp, self.relevance, spent, self.metric.mixture.rounded)
         self.errors.fit(
-            HeldOut(tamed.X[seen], survey[some], data.y[seen], tamed.y[seen], weights[seen]),
+            HeldOut(
+                tamed.X[seen],
+                survey[some],
+                data.y[seen],
+                tamed.y[seen],
+                weights[seen],
+                validation.clusters[seen],
+            ),
             loss,
             levels,
             lambda places: validation.splits_among(seen[places], random),
@@ -80,7 +100,6 @@ class Model:
             weights=data.weights / np.bincount(validation.copies)[validation.copies],
             groups=validation.folds if data.groups is None else data.groups,
             folds=validation.folds,
-            units=validation.units,
         )
 
     def _choose_centre(
@@ -132,6 +151,9 @@ class Model:
         wanted = self.levels if self.errors.blend.gate else self.levels[:0]
         survey = self.centre.survey(self.metric.points(inputs), wanted, threads)
         near = self.errors.predict(inputs, survey, threads)
+        if self.recalls:
+            known = survey[:, NEAREST] <= 1e-13 * self.relevance.sum()
+            near[known] = survey[known, NEAREST_Y, None]
         novelty = self.novelty.measure(warped, survey[:, NEAREST])
         return near + novelty[:, None] * (self.constants - near), novelty
 

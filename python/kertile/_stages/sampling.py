@@ -10,6 +10,6 @@ def sample_rows(count: int, most: int, random: np.random.Generator) -> Rows:
     return np.arange(count) if count <= most else np.sort(random.choice(count, most, replace=False))
 
 
-def is_clear_gain(gains: Array) -> bool:
-    """Is the mean of the rows' gains two standard errors above zero?"""
-    return bool(gains.sum() > 2 * np.linalg.norm(gains - gains.mean()))
+def is_clear_gain(gains: Array, margin: float) -> bool:
+    """Is the mean of the rows' gains `margin` standard errors above zero?"""
+    return bool(gains.sum() > margin * np.linalg.norm(gains - gains.mean()))

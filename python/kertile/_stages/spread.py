@@ -36,8 +36,11 @@ class Spread:
         steps = np.tanh((clues[:, self.owners] - self.middles) / self.widths) * self.heights
         return np.hstack([np.ones((len(clues), 1)), clues, steps])
 
-    def fit(self, clues: Array, sizes: Array, weights: Array) -> Array:
-        """Return the spread of each row, as it would be without that row's residual."""
+    def fit(self, clues: Array, sizes: Array, weights: Array, redundancy: float = 1) -> Array:
+        """Return the spread of each row, as it would be without that row's residual.
+
+        `redundancy` rows carry as much news as one independent row.
+        """
         count = clues.shape[1]
         basis = self._basis(clues)
         terms = np.concatenate([[0], 1 + np.arange(count), 1 + count + self.owners])
@@ -48,7 +51,8 @@ class Spread:
         logarithms = np.zeros(len(sizes))
         for _ in range(10):
             surprise = np.minimum(sizes * np.exp(-logarithms), LARGEST_RATIO) - 1
-            ridge = penalties[terms] * max(np.average(surprise**2, weights=weights), 0.3)
+            dispersion = max(np.average(surprise**2, weights=weights), 0.3)
+            ridge = penalties[terms] * dispersion * redundancy
             inverse = np.linalg.inv(gram + np.diag(ridge))
             self.coef = inverse @ ((logarithms + surprise) * weights @ basis)
             logarithms = basis @ self.coef
@@ -56,7 +60,8 @@ class Spread:
             squares = np.bincount(terms, self.coef**2, len(penalties))
             penalties[1:] = ((freedom + 0.3) / (squares + 1e-3))[1:]
         self.bounds = logarithms.min(), logarithms.max()
-        leverage = np.minimum(np.einsum("ij,ij->i", basis @ inverse, basis) * weights, 0.3)
+        leverage = np.einsum("ij,ij->i", basis @ inverse, basis) * weights
+        leverage = np.minimum(leverage * redundancy, 0.3)
         return self.unit * np.exp(logarithms - leverage / (1 - leverage) * surprise)
 
     def predict(self, clues: Array) -> Array:

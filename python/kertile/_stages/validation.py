@@ -47,7 +47,7 @@ class Validation:
     """`splits` are the user's. If they are not plain folds, each needs a fit of its own.
 
     Rows with the same number in `folds` are held out together, and are not each other's
-    neighbours. That is one row at a time, unless there are groups or the splits are folds.
+    neighbours. That is a row and its copies, unless there are groups or the splits are folds.
     """
 
     def __init__(self, cv: Any, data: TrainingData, splitter: Splitter) -> None:
@@ -57,19 +57,19 @@ class Validation:
         self.keeps_split = is_holdout(cv)
         folds = _as_folds(self.splits, len(data))
         self.refits = bool(self.splits) and folds is None
-        if folds is None:
-            folds = data.groups
-        # Whether rows that are held out together may be alike, and how many that is.
-        self.dependent = data.groups is not None or (self.refits and not self.keeps_split)
-        self.kin = 1.0
-        if data.groups is not None:
-            self.kin = len(data) / len(np.unique(data.groups))
-        elif self.dependent:
-            self.kin = float(np.mean([len(test) for _, test in self.splits]))
         self.copies = number_copies(data.X, data.y)
-        self.folds = np.arange(len(data)) if folds is None else folds
-        # A copy would give a row's target away, so they too are held out together.
-        self.units = self.copies if folds is None else folds
+        self.dependent = data.groups is not None or (self.refits and not self.keeps_split)
+        # Rows of one cluster may have much the same error, and a row has `kin` such others.
+        self.clusters, self.kin = self.copies, 1.0
+        if data.groups is not None:
+            self.clusters, self.kin = data.groups, len(data) / len(np.unique(data.groups))
+        elif self.dependent:
+            self.clusters = np.arange(len(data)) // 16
+            self.kin = float(np.mean([len(test) for _, test in self.splits]))
+        if folds is None:
+            self.folds = self.copies if data.groups is None else data.groups
+        else:
+            self.folds = folds[self.copies] if data.groups is None else folds
 
     def splits_among(self, rows: Rows, random: np.random.Generator) -> list[Split]:
         """Return splits of `rows`, by their places in it: the user's, or else three folds."""
@@ -77,8 +77,8 @@ class Validation:
             sides = [[np.flatnonzero(np.isin(rows, side)) for side in s] for s in self.splits]
             if usable := [(train, test) for train, test in sides if len(train) and len(test)]:
                 return usable
-        return _random_folds(self.units[rows], 3, random)
+        return _random_folds(self.folds[rows], 3, random)
 
     def covering_splits(self, random: np.random.Generator) -> list[Split]:
         """Return folds that hold out every row, then the user's splits if those are not folds."""
-        return _random_folds(self.units, MOST_FOLDS, random) + self.splits * self.refits
+        return _random_folds(self.folds, MOST_FOLDS, random) + self.splits * self.refits
