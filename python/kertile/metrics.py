@@ -4,15 +4,14 @@
 when it is a sequence of k levels, in the same order.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
-from sklearn.metrics import make_scorer, mean_pinball_loss
+from sklearn.metrics import make_scorer
 from sklearn.utils import check_array, column_or_1d
 
+from kertile import _core
 from kertile._data import Array, check_rows
 from kertile._parameters import check_choice, check_levels, check_number
 
@@ -25,6 +24,9 @@ __all__ = [
     "quantile_coverage",
     "quantile_loss",
 ]
+
+_LOSSES = ("quantile", "expectile")
+_BLOCK_VALUES = 2**15
 
 
 def quantile_loss(
@@ -39,7 +41,7 @@ def quantile_loss(
 
     It is averaged over the levels too, unless `average=False` asks for one value a level.
     """
-    losses = _level_losses(_LOSSES["quantile"], *_checked(y_true, y_pred, levels, sample_weight))
+    losses = _level_losses("quantile", *_checked(y_true, y_pred, levels, sample_weight))
     return float(losses.mean()) if average else losses
 
 
@@ -55,7 +57,7 @@ def expectile_loss(
 
     It is averaged over the levels too, unless `average=False` asks for one value a level.
     """
-    losses = _level_losses(_LOSSES["expectile"], *_checked(y_true, y_pred, levels, sample_weight))
+    losses = _level_losses("expectile", *_checked(y_true, y_pred, levels, sample_weight))
     return float(losses.mean()) if average else losses
 
 
@@ -72,11 +74,12 @@ def d2_score(
     `loss` is "quantile" or "expectile". A perfect model scores 1, and the unconditional levels of
     `y_true` score 0. As in scikit-learn, a constant `y_true` gives 1 if it is met and otherwise 0.
     """
-    rule = _loss_named(loss)
+    check_choice("loss", loss, _LOSSES)
     y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
-    constants = np.broadcast_to(rule.best_constants(y, taus, weight), predictions.shape)
-    achieved = _level_losses(rule, y, predictions, taus, weight).sum()
-    baseline = _level_losses(rule, y, constants, taus, weight).sum()
+    best = _core.best_constants(y[weight > 0], weight[weight > 0], loss, taus)
+    constants = np.broadcast_to(best, predictions.shape)
+    achieved = _level_losses(loss, y, predictions, taus, weight).sum()
+    baseline = _level_losses(loss, y, constants, taus, weight).sum()
     return float(1 - achieved / baseline) if baseline > 0 else float(achieved == 0)
 
 
@@ -121,57 +124,27 @@ def interval_coverage(
 
 def loss_scorer(levels: ArrayLike, loss: str = "quantile") -> Any:
     """Return a scikit-learn scorer of the negated loss, for a model that predicts `levels`."""
-    _loss_named(loss)
+    check_choice("loss", loss, _LOSSES)
     metric = quantile_loss if loss == "quantile" else expectile_loss
     return make_scorer(metric, greater_is_better=False, levels=check_levels("levels", levels))
 
 
 def d2_scorer(levels: ArrayLike, loss: str = "quantile") -> Any:
     """Return a scikit-learn scorer of `d2_score`, for a model that predicts `levels`."""
-    _loss_named(loss)
+    check_choice("loss", loss, _LOSSES)
     return make_scorer(d2_score, levels=check_levels("levels", levels), loss=loss)
 
 
-class _Loss(NamedTuple):
-    mean: Callable[..., float]  # Called as `mean_pinball_loss` is.
-    best_constants: Callable[[Array, Array, Array], Array]
-
-
-def _mean_expectile_loss(
-    y: Array, prediction: Array, *, alpha: float, sample_weight: Array
-) -> float:
-    residual = y - prediction
-    return float(np.average(np.abs(alpha - (residual < 0)) * residual**2, weights=sample_weight))
-
-
-def _quantiles(y: Array, levels: Array, weight: Array) -> Array:
-    return np.quantile(y, levels, weights=weight, method="inverted_cdf")
-
-
-def _expectiles(y: Array, levels: Array, weight: Array) -> Array:
-    # SciPy's root finder stops at an absolute tolerance, so it gets targets in [0, 1].
-    y, weight = y[weight > 0], weight[weight > 0]
-    low, span = y.min(), np.ptp(y) or 1.0
-    unit = (y - low) / span
-    return low + span * np.array([stats.expectile(unit, tau, weights=weight) for tau in levels])
-
-
-_LOSSES = {
-    "quantile": _Loss(mean_pinball_loss, _quantiles),
-    "expectile": _Loss(_mean_expectile_loss, _expectiles),
-}
-
-
-def _loss_named(name: str) -> _Loss:
-    check_choice("loss", name, _LOSSES)
-    return _LOSSES[name]
-
-
-def _level_losses(loss: _Loss, y: Array, predictions: Array, levels: Array, weight: Array) -> Array:
-    columns = zip(predictions.T, levels, strict=True)
-    return np.array(
-        [loss.mean(y, column, alpha=tau, sample_weight=weight) for column, tau in columns]
-    )
+def _level_losses(loss: str, y: Array, predictions: Array, levels: Array, weight: Array) -> Array:
+    """Return each level's mean loss. scikit-learn's takes one level a call, and no expectiles."""
+    totals = np.zeros(len(levels))
+    size = _BLOCK_VALUES // len(levels) + 1
+    for first in range(0, len(y), size):
+        block = slice(first, first + size)
+        residual = y[block, None] - predictions[block]
+        pinball = residual * (levels - (residual < 0))
+        totals += weight[block] @ (pinball if loss == "quantile" else pinball * np.abs(residual))
+    return totals / weight.sum()
 
 
 def _checked_targets(y_true: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Array]:

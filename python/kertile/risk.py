@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import integrate, optimize, stats
+from scipy.special import expit
 
 from kertile._backtests import christoffersen_test, joint_loss, kupiec_test
 from kertile._data import Array, check_column
@@ -31,11 +32,7 @@ def expectile_level(probability: float, distribution: Any = None) -> float:
         sample = _checked_sample(distribution)
         shortfall = np.quantile(sample, probability, method="inverted_cdf") - sample
         return float(np.maximum(shortfall, 0).sum() / np.abs(shortfall).sum())
-    law = _checked_law(distribution)
-    quantile = law.ppf(probability)
-    # Integrating over probabilities makes the result independent of the law's units.
-    below = integrate.quad(lambda p: quantile - law.ppf(p), 0, probability, epsabs=0)[0]
-    return float(below / (2 * below + law.mean() - quantile))
+    return _level_under(*_checked_law(distribution), probability)
 
 
 def tail_probability(expectile: float, distribution: Any = None) -> float:
@@ -47,8 +44,22 @@ def tail_probability(expectile: float, distribution: Any = None) -> float:
     if _is_sample(distribution):
         sample = _checked_sample(distribution)
         return float(np.mean(sample <= stats.expectile(sample, level)))
-    law = _checked_law(distribution)
-    return float(optimize.brentq(lambda p: expectile_level(p, law) - level, 1e-12, 1 - 1e-9))
+    law, mean = _checked_law(distribution)
+    log_odds = optimize.brentq(lambda z: _level_under(law, mean, expit(z)) - level, -30, 30)
+    return float(expit(log_odds))
+
+
+def _level_under(law: Any, mean: float, probability: float) -> float:
+    """Integrate over the smaller tail's probabilities, so that the law's units do not matter."""
+    is_lower = probability <= 0.5
+    mass, quantiles = (probability, law.ppf) if is_lower else (1 - probability, law.isf)
+    edge = quantiles(mass)
+    # Substituting p = mass u¹⁶ smooths the pole that a heavy tail has at p = 0.
+    beyond, _ = integrate.fixed_quad(
+        lambda u: np.abs(edge - quantiles(mass * u**16)) * 16 * mass * u**15, 0, 1, n=48
+    )
+    within = beyond + (mean - edge if is_lower else edge - mean)
+    return float((beyond if is_lower else within) / (beyond + within))
 
 
 def _is_sample(distribution: Any) -> bool:
@@ -63,8 +74,9 @@ def _checked_sample(values: Any) -> Array:
     return (sample - sample.min()) / np.ptp(sample)
 
 
-def _checked_law(distribution: Any) -> Any:
-    law = stats.norm() if distribution is None else distribution
-    if not hasattr(law, "pdf") or not np.isfinite(law.mean()):
+def _checked_law(distribution: Any) -> tuple[Any, float]:
+    """Return the distribution and its mean."""
+    law = stats.norm if distribution is None else distribution
+    if not hasattr(law, "pdf") or not np.isfinite(mean := law.mean()):
         raise ValueError("distribution must be continuous and have a finite mean, or be a sample.")
-    return law
+    return law, mean
