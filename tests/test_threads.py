@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from kertile._runtime import thread_count
+from kertile._runtime import serial_blas, thread_count
 from samples import GRID, LEVELS, each_estimator, hills, wave
 
 
@@ -40,16 +40,51 @@ def test_many_threads_predict_from_one_model(kind):
         )
 
 
+@pytest.fixture
+def three_blas_threads():
+    """Set the count from threads that end, as one that lives on would keep control of it."""
+
+    def set_limits(limits):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(threadpool_limits, limits).result()
+
+    before = threadpool_info()
+    set_limits({"blas": 3})
+    if 3 not in blas_threads():
+        pytest.skip("This BLAS has no count of threads for the whole process.")
+    yield blas_threads()
+    set_limits(before)
+
+
 @each_estimator
-def test_many_threads_fit_at_once_and_blas_is_as_the_user_left_it(kind):
+def test_many_threads_fit_at_once(kind, three_blas_threads):
     def fit(seed):
         return kind(LEVELS).fit(*wave(30 + 7 * seed, seed)).predict(GRID)
 
-    with threadpool_limits(3, user_api="blas"):
+    with ThreadPoolExecutor(4) as pool:
+        assert_array_equal(list(pool.map(fit, range(6))), list(map(fit, range(6))))
+        assert blas_threads() == three_blas_threads
+
+
+@each_estimator
+def test_blas_has_one_thread_in_a_fit_and_the_users_count_after_a_failure(kind, three_blas_threads):
+    class Spy:
+        def split(self, X, y, groups):
+            raise LookupError(blas_threads())
+
+    with threadpool_limits(2, user_api="blas"):
         before = blas_threads()
-        with ThreadPoolExecutor(4) as pool:
-            assert_array_equal(list(pool.map(fit, range(8))), list(map(fit, range(8))))
-        with pytest.raises(ValueError, match="groups"):
-            kind().fit(*wave(30), groups=[0] * 30)
+        with pytest.raises(LookupError, match=r"^\{1\}$"):
+            kind(cv=Spy()).fit(*wave(30))
         assert blas_threads() == before
-        assert 3 in before
+
+
+def test_the_last_thread_to_leave_restores_what_the_first_one_limited(three_blas_threads):
+    first, second = serial_blas(), serial_blas()
+    with ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert blas_threads() == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert blas_threads() == three_blas_threads
