@@ -36,7 +36,7 @@ def column_scaling(X: Array, weights: Array) -> Scaling:
     """
     low, high = X.min(axis=0), X.max(axis=0)
     middle, reach = low / 2 + high / 2, high / 2 - low / 2
-    varies = reach > 2 * np.spacing(np.abs(middle))
+    varies = reach > 2 * np.finfo(float).eps * np.abs(middle)
     unit = Scaling(middle, np.where(varies, reach, np.inf)).apply(X)  # So squares cannot overflow.
     mean = np.average(unit, axis=0, weights=weights)
     deviation = reach * np.sqrt(np.average((unit - mean) ** 2, axis=0, weights=weights))
