@@ -39,6 +39,7 @@ def test_every_job_and_loop_is_reported():
     [
         ("a,b,y\n", ",", "\n"),
         ("", ", ", "\n\n"),
+        ("a,b,y,\r", ",", ",\r"),
         ("\ufeff", "\t", "\n"),
         ('\ufeff"a; in m";"b";"y"\r\n', ";", "\r\n"),
     ],

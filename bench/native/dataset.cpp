@@ -35,6 +35,16 @@ Dataset from_columns(std::vector<Vector> columns) {
   return data;
 }
 
+// A line ends in LF, CR LF or CR.
+bool read_line(std::istream& file, std::string& line) {
+  line.clear();
+  for (char letter = 0; file.get(letter); line += letter) {
+    if (letter == '\r' && file.peek() == '\n') file.get();
+    if (letter == '\r' || letter == '\n') return true;
+  }
+  return !line.empty();
+}
+
 char separator_of(const std::string& line) {
   for (const char separator : {'\t', ';', ','}) {
     if (split(line, separator).size() > 1) return separator;
@@ -91,13 +101,16 @@ Dataset read_csv(const std::string& path, Index most_rows) {
   std::vector<Vector> columns;
   char separator = ',';
   std::string line;
-  for (Index number = 1; std::getline(file, line); ++number) {
+  for (Index number = 1; read_line(file, line); ++number) {
     if (number == 1 && line.rfind("\xEF\xBB\xBF", 0) == 0) line.erase(0, 3);  // Byte order mark.
-    if (line.find_first_not_of(" \t\r,;\"") == std::string::npos) continue;
+    if (line.find_first_not_of(" \t,;\"") == std::string::npos) continue;
     try {
       const bool first = columns.empty();
       if (first) separator = separator_of(line);
-      const Fields fields = split(line, separator);
+      Fields fields = split(line, separator);
+      while (fields.size() > std::max<std::size_t>(columns.size(), 2) && fields.back().empty()) {
+        fields.pop_back();  // Spreadsheets may end each line with separators.
+      }
       if (first) columns.resize(fields.size());
       if (!first || !is_header(fields)) append(fields, columns);
     } catch (const std::invalid_argument& error) {

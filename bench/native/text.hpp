@@ -30,7 +30,7 @@ inline std::vector<std::string> split(const std::string& text, char separator) {
     }
   }
   for (std::string& field : fields) {
-    field.erase(field.find_last_not_of(" \t\r") + 1);
+    field.erase(field.find_last_not_of(" \t") + 1);
     field.erase(0, field.find_first_not_of(" \t"));
   }
   return fields;
