@@ -12,12 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from data import mean_loss
+from data import Array, mean_loss
+from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from kertile import QuantileRegressor
+from kertile import QuantileRegressor, QuantileSVR
 
 LEVELS = tuple(np.arange(1, 100) / 100)
-STRIDE = 3
+STRIDE = 3  # Neighbouring hours are near-copies, so the percentiles learn from every third.
+OWN_WIND = ("speed", "speed10", "U100", "V100")
 ZONES = range(1, 11)
 SITES = (1, 2, 3, 4, 6, 7, 9, 10)  # Zones 5 and 8 share the forecasts of zones 4 and 7.
 DIRECTION_SITES = (2, 3, 6, 7, 10)
@@ -44,7 +46,7 @@ def smoothed(series: pd.DataFrame, hours: int) -> pd.DataFrame:
 def features(weather: dict[int, pd.DataFrame], zone: int) -> pd.DataFrame:
     own = weather[zone]
     angle = 2 * np.pi * own.index.hour / 24
-    columns = {name: own[name] for name in ("speed", "speed10", "U100", "V100")}
+    columns = {name: own[name] for name in OWN_WIND}
     columns |= {"hour_sine": np.sin(angle), "hour_cosine": np.cos(angle)}
     columns |= {f"speed_{hours}h": smoothed(own.speed, hours) for hours in (7, 13)}
     columns["speed_change"] = (own.speed.shift(-2) - own.speed.shift(2)).fillna(0)
@@ -54,14 +56,35 @@ def features(weather: dict[int, pd.DataFrame], zone: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def medians(
+    X: pd.DataFrame, y: pd.Series, weeks: pd.Index, X_month: pd.DataFrame, threads: int
+) -> tuple[Array, Array]:
+    """Return a median for each past hour, made without its week, and for each of the month."""
+    scales = np.where(X.columns.isin(OWN_WIND), 1, 2) * X.std()  # Its own wind counts double.
+    points, new_points = (((rows - X.mean()) / scales).to_numpy() for rows in (X, X_month))
+    # Lambda and the width are typical of what the search chooses on the data before task 1.
+    model = QuantileSVR(
+        kernel="matern", lam=0.3 / len(y), width=7.0, standardize=False, clip=(0, 1), tol=0.01
+    ).set_params(n_jobs=threads)
+    held_out = cross_val_predict(model, points, y, groups=weeks, cv=GroupKFold(4))
+    return held_out, model.fit(points, y).predict(new_points)
+
+
+def around_median(X: pd.DataFrame, median: Array) -> pd.DataFrame:
+    """Return the median, how fast it changes, and the few inputs that its errors depend on."""
+    series = pd.Series(median, index=X.index)
+    kept = X[["speed", "U100", "V100", "hour_sine", "hour_cosine", "speed_change"]]
+    return kept.assign(median=smoothed(series, 3), ramp=series.rolling("7h", center=True).std())
+
+
 def forecast(X: pd.DataFrame, y: pd.Series, X_month: pd.DataFrame, threads: int) -> pd.DataFrame:
     """Fit on the past and return the month's percentiles."""
     weeks = (X.index - X.index[0]).days // 7  # Neighbouring hours must not validate each other.
+    held_out, coming = medians(X, y, weeks, X_month, threads)
     model = QuantileRegressor(LEVELS, clip=(0, 1), n_jobs=threads)
-    # They are near-copies too, so each of several models takes only every third hour.
-    phases = [slice(first, None, STRIDE) for first in range(STRIDE)]
-    members = [model.fit(X[rows], y[rows], groups=weeks[rows]).predict(X_month) for rows in phases]
-    return smoothed(pd.DataFrame(np.mean(members, axis=0), index=X_month.index), 3)
+    model.fit(around_median(X, held_out)[::STRIDE], y[::STRIDE], groups=weeks[::STRIDE])
+    percentiles = model.predict(around_median(X_month, coming))
+    return smoothed(pd.DataFrame(percentiles, index=X_month.index), 3)
 
 
 def score_zone(table: pd.DataFrame, X: pd.DataFrame, task: int, threads: int) -> dict[str, float]:
