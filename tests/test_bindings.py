@@ -31,7 +31,7 @@ def best_constants(**changes):
 
 
 PAIRED, LABELS = np.c_[X, X], np.arange(20)
-COVARIANCE = {"points": PAIRED, "amplitudes": (1.0, 0.5, 0.1)}
+COVARIANCE = {"points": PAIRED, "mixture": (1.0, 0.5, 0.1, True)}
 OBSERVED = {**COVARIANCE, "targets": Y, "noise": WEIGHTS, "groups": LABELS, "threads": 2}
 
 
