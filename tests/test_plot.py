@@ -43,6 +43,7 @@ def test_a_fan_chart_along_time_keeps_names_as_text(ax, zone):
     plot.fan_chart(times, np.tile(levels, (48, 1)), levels=levels, y_true=cost, ax=ax)
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("when", cost.name)
     assert len(ax.get_legend().get_texts()) == 6
+    assert ax.get_xticklabels()[0].get_text() == "Mar-30"
 
 
 @pytest.mark.parametrize("table", [np.asarray, pd.DataFrame, pl.DataFrame])

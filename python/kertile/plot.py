@@ -10,6 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, to_rgb
+from matplotlib.dates import ConciseDateFormatter, DateLocator
 from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
@@ -53,6 +54,8 @@ def fan_chart(
     if y_true is not None:
         _draw_targets(ax, positions, y_true)
     ax.set_xlabel(_name(x), parse_math=False)
+    if isinstance(ticks := ax.xaxis.get_major_locator(), DateLocator):
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ticks, tz=ticks.tz))
     ax.margins(x=0)
     ax.legend(frameon=False, fontsize="small")
     return ax
