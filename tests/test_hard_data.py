@@ -221,7 +221,7 @@ def test_pure_noise_is_not_fitted(kind):
     assert np.mean(ratios) < 1.05
 
 
-@pytest.mark.parametrize("wild", [1e3, 1e6])
+@pytest.mark.parametrize("wild", [1e3, 1e6, -1e15, 1e37])
 def test_one_wild_target_leaves_the_quantiles_alone(wild):
     X, y = wave()
     truth = np.sin(6 * GRID) + (0.1 + 0.5 * GRID) * norm.ppf(LEVELS)

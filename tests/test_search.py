@@ -146,3 +146,22 @@ def test_verbose_shows_a_progress_bar_and_the_default_is_silent(kind, capfd):
     assert capfd.readouterr() == ("", "")
     kind(verbose=True).fit(*wave(50))
     assert "solves" in capfd.readouterr().err
+
+
+@each_svr
+def test_fine_detail_on_a_trend_is_found(kind):
+    random = np.random.default_rng(0)
+    X = random.uniform(size=(600, 1))
+    y = 10 * X[:, 0] ** 2 + 0.5 * np.sin(150 * X[:, 0]) + 0.1 * random.normal(size=600)
+    truth = 10 * GRID[:, 0] ** 2 + 0.5 * np.sin(150 * GRID[:, 0])
+    assert np.abs(kind().fit(X, y).predict(GRID) - truth).mean() < 0.1
+
+
+@each_svr
+@pytest.mark.parametrize("kernel", ["gaussian", "manhattan"])
+def test_kept_distances_change_nothing(kind, kernel):
+    X, y, _ = hills(200, features=20)
+    grid = {"kernel": kernel, "lam": [1e-2, 1e-4], "width": [5.0, 20.0], "tol": 1e-8}
+    kept, computed = (kind(0.7, cache_size=size, **grid).fit(X, y) for size in (1024, 0.5))
+    assert_allclose(kept.cv_results_["mean_loss"], computed.cv_results_["mean_loss"], rtol=1e-3)
+    assert_same(kept.predict(X), computed.predict(X), y, share=1e-3)

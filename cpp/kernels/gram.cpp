@@ -35,10 +35,26 @@ void Gram::set_width(double width) {
   width_ = width;
 }
 
-void Gram::expand(View<const double> queries, View<const double> coefs, View<double> out,
-                  Team& team) const {
+double Gram::keep_distances(double budget, Team& team) {
+  const auto n = static_cast<double>(size());
+  if (points_.cols <= kFewFeatures || n * (n + 2 * kPadding) * sizeof(double) > budget) return 0;
+  distances_.reshape(size(), size());
+  team.run_blocks(size(), 64, [&](Index first, Index count) {
+    for (Index point = 0; point < size(); point += tile_) {
+      const Index width = std::min(tile_, size() - point);
+      kernel_->distances(points_.slice(first, count),
+                         features().block(0, point, points_.cols, width), 1,
+                         distances_.view().block(first, point, count, width));
+    }
+  });
+  return distances_.bytes();
+}
+
+template <class FillTile>
+void Gram::sum_tiles(const FillTile& fill_tile, View<const double> coefs, View<double> out,
+                     Team& team) const {
   constexpr Index kStrip = 12;
-  team.run_blocks(queries.rows, 8 * kStrip, [&](Index block, Index count) {
+  team.run_blocks(out.cols, 8 * kStrip, [&](Index block, Index count) {
     Matrix<double> values;
     values.reshape(std::min(kStrip, count), tile_);
     for (Index c = 0; c < coefs.rows; ++c) std::fill_n(out[c] + block, count, 0.0);
@@ -47,12 +63,25 @@ void Gram::expand(View<const double> queries, View<const double> coefs, View<dou
       for (Index first = block; first < block + count; first += kStrip) {
         const Index height = std::min(kStrip, block + count - first);
         const View<double> tile = values.view().block(0, 0, height, width);
-        evaluate(queries.slice(first, height), point, tile);
+        fill_tile(first, point, tile);
         typed_loops<double>().add_products(tile, nullptr, coefs.block(0, point, coefs.rows, width),
                                            out.block(0, first, coefs.rows, height));
       }
     }
   });
+}
+
+void Gram::expand(View<const double> queries, View<const double> coefs, View<double> out,
+                  Team& team) const {
+  const auto fill_tile = [&](Index query, Index point, View<double> tile) {
+    evaluate(queries.slice(query, tile.rows), point, tile);
+  };
+  sum_tiles(fill_tile, coefs, out, team);
+}
+
+void Gram::multiply(View<const double> coefs, View<double> out, Team& team) const {
+  sum_tiles([&](Index row, Index col, View<double> tile) { block(row, col, tile); }, coefs, out,
+            team);
 }
 
 }  // namespace kertile

@@ -14,7 +14,7 @@ std::vector<std::string> kernel_names();
 // Throws std::invalid_argument for an unknown name.
 const KernelLoops& find_kernel(const std::string& name);
 
-// A kernel on a fixed set of points. It computes values when asked and stores none.
+// A kernel on a fixed set of points. It computes values when asked.
 class Gram {
  public:
   // `points` has a row for each point, and must outlive this object.
@@ -30,8 +30,14 @@ class Gram {
   // The points as padded columns.
   View<const double> features() const { return features_.view(); }
 
-  // The time of one kernel value, in the operations of solvers/costs.hpp.
-  double value_cost() const { return 60 + 5 * static_cast<double>(points_.cols); }
+  // With many features, keeps the distances between the points for all widths to share, if they
+  // fit the budget. Returns the bytes that it took.
+  double keep_distances(double budget, Team& team);
+
+  // The time of one value of the kernel matrix, in the operations of solvers/costs.hpp.
+  double value_cost() const {
+    return 60 + 5 * static_cast<double>(distances_.rows() > 0 ? kFewFeatures : points_.cols);
+  }
 
   // out[q][p] = k(queries[q], point first + p). `first` is a multiple of kPadding, and the rows of
   // `out` are padded.
@@ -49,8 +55,7 @@ class Gram {
   template <class T>
   void rows(Index first, View<T> out) const {
     for (Index point = 0; point < out.cols; point += tile_) {
-      evaluate(points_.slice(first, out.rows), point,
-               out.block(0, point, out.rows, std::min(tile_, out.cols - point)));
+      block(first, point, out.block(0, point, out.rows, std::min(tile_, out.cols - point)));
     }
   }
 
@@ -68,9 +73,31 @@ class Gram {
   void expand(View<const double> queries, View<const double> coefs, View<double> out,
               Team& team) const;
 
+  // The same at the points themselves.
+  void multiply(View<const double> coefs, View<double> out, Team& team) const;
+
  private:
+  static constexpr Index kFewFeatures =
+      14;  // Up to here, distances are quicker to compute than to read.
+
+  template <class T>
+  void block(Index row, Index col, View<T> out) const {
+    if (distances_.rows() == 0) return evaluate(points_.slice(row, out.rows), col, out);
+    const View<const double> distances = distances_.view().block(row, col, out.rows, out.cols);
+    if constexpr (std::is_same_v<T, float>) {
+      kernel_->single_values(distances, width_, out);
+    } else {
+      kernel_->double_values(distances, width_, out);
+    }
+  }
+
+  template <class FillTile>
+  void sum_tiles(const FillTile& fill_tile, View<const double> coefs, View<double> out,
+                 Team& team) const;
+
   View<const double> points_;
   Matrix<double> features_;
+  Matrix<double> distances_;
   const KernelLoops* kernel_;
   double width_ = 1;
   Index tile_;

@@ -38,6 +38,11 @@ static inline double slope(const Loss& loss, double side) {
   return side >= 0 ? above : below;
 }
 
+// Whether the slope is bounded on both sides, which confines the dual coefficients to a box.
+static inline bool is_boxed(const Loss& loss) {
+  return larger(loss.slope_above, loss.slope_below) < kUnbounded;
+}
+
 static inline double beyond_tube(const Loss& loss, double residual) {
   return larger(magnitude(residual) - loss.tube, 0);
 }

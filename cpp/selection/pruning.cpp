@@ -11,7 +11,7 @@ namespace {
 constexpr double kNoise = 0.002;
 
 double rise(Profile::const_iterator from, Profile::const_iterator to) {
-  return (to->second.loss - from->second.loss) / nonzero(from->second.loss);
+  return (to->second.loss - from->second.loss) / nonzero(std::abs(from->second.loss));
 }
 
 // The loss climbs steeply at narrow widths and levels off for ever at wide ones, which are also the
@@ -19,7 +19,7 @@ double rise(Profile::const_iterator from, Profile::const_iterator to) {
 std::optional<int> beyond(Profile::const_iterator end, Profile::const_iterator inner) {
   const int gap = end->first - inner->first;
   const double gain = rise(end, inner) / std::abs(gap);
-  if (gain <= (gap > 0 ? 3 * kNoise : 0.1 * kNoise)) return std::nullopt;
+  if (gain <= (gap > 0 ? 5 * kNoise : 0.1 * kNoise)) return std::nullopt;
   const int stride = gain > 0.06 ? 2 : 1;
   const int place = end->first + (gap > 0 ? stride : -stride);
   return std::abs(place) <= kWidthReach ? std::optional(place) : std::nullopt;
@@ -47,7 +47,7 @@ std::optional<int> next_place(const Profile& profile) {
   const double slope = left_slope - curvature * left;
   for (const int side : {-1, 1}) {
     const double hope = -side * slope + 0.0 * curvature;
-    if (hope > 2 * kNoise && profile.count(place + side) == 0) return place + side;
+    if (hope > 3 * kNoise && profile.count(place + side) == 0) return place + side;
   }
   return std::nullopt;
 }
@@ -68,13 +68,14 @@ bool PathWatch::goes_on(double loss) {
   const double last = last_;
   last_ = loss;
   if (last == HUGE_VAL) return true;
-  const double gain = (last - loss) / nonzero(loss);
+  const double gain = (last - loss) / nonzero(std::abs(loss));
   // The gains still to come, as a multiple of this one: few, once they have begun to shrink.
-  const double prospect = gain < 0.7 * last_gain_ ? 1 : 3;
+  const double prospect = gain < 0.7 * last_gain_ ? 1 : 2;
+  // A gain that has shrunk to noise ends the path. One that starts as noise may be a plateau.
+  const bool levelled = gain < 3 * kNoise && (gain < last_gain_ || ++idle_ == 2);
   last_gain_ = gain;
-  idle_ = gain > kNoise ? 0 : idle_ + 1;
   const bool promising = loss < record_ || loss < record_ * (1 + prospect * gain - kNoise);
-  return promising && gain > -0.25 * kNoise && idle_ < 2;
+  return promising && gain > -0.25 * kNoise && !levelled;
 }
 
 }  // namespace kertile

@@ -112,7 +112,7 @@ class Search {
       Indices hopeful;
       for (const Score& score : validator_.score(levels, lam_at(step), accuracy_, false)) {
         const bool is_new = profiles_[score.level].count(place) == 0;
-        if (is_new && score.mean_loss < record(score.level)) hopeful.push_back(score.level);
+        if (is_new && score.tame_loss < record(score.level)) hopeful.push_back(score.level);
       }
       if (hopeful.empty()) continue;
       visit(place, hopeful);
@@ -125,7 +125,7 @@ class Search {
     for (const Score& score : scores) {
       PathBest& best =
           profiles_[score.level].try_emplace(place, PathBest{HUGE_VAL, step}).first->second;
-      if (score.usable && score.mean_loss < best.loss) best = {score.mean_loss, step};
+      if (score.usable && score.tame_loss < best.loss) best = {score.tame_loss, step};
     }
     return scores;
   }
@@ -156,7 +156,7 @@ class Search {
     follow(place, start, 1, watches);
     for (const Index level : levels) {
       const PathBest& best = profiles_[level][place];
-      const bool hopeless = best.loss < HUGE_VAL && best.loss > 1.05 * records[level];
+      const bool hopeless = best.loss < HUGE_VAL && best.loss > 1.02 * records[level];
       if (best.step == start && !hopeless)
         watches.emplace(level, PathWatch(records[level], best.loss));
     }
@@ -170,7 +170,7 @@ class Search {
       for (const auto& entry : watches) levels.push_back(entry.first);
       for (const Score& score : solve(place, step, levels, direction > 0)) {
         const bool goes_on =
-            score.usable ? watches.at(score.level).goes_on(score.mean_loss) : direction < 0;
+            score.usable ? watches.at(score.level).goes_on(score.tame_loss) : direction < 0;
         if (!goes_on) watches.erase(score.level);
       }
     }
@@ -194,7 +194,7 @@ Selection select(const Task& task, const Vector& levels, const std::vector<Split
   const Indices searched = pruned ? spread_levels(levels, all) : all;
   Accuracy accuracy = task.accuracy;
   accuracy.hasty = pruned;
-  if (pruned) accuracy.tol = std::max(accuracy.tol, std::min(10 * accuracy.tol, 0.03));
+  if (pruned) accuracy.tol = std::max(accuracy.tol, std::min(30 * accuracy.tol, 0.03));
 
   Validator validator(task, splits, team);
   const GridPoint origin = pruned ? lattice_origin(task) : GridPoint{};
@@ -206,7 +206,7 @@ Selection select(const Task& task, const Vector& levels, const std::vector<Split
   std::map<Index, const Score*> best;
   for (const Score& score : validator.scores()) {
     const Score*& holder = best[score.level];
-    const auto rank = [](const Score& of) { return std::pair(!of.usable, of.mean_loss); };
+    const auto rank = [](const Score& of) { return std::pair(!of.usable, of.tame_loss); };
     if (holder == nullptr || rank(score) < rank(*holder)) holder = &score;
   }
   std::vector<GridPoint> chosen;

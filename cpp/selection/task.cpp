@@ -33,12 +33,15 @@ std::vector<Objective> pose(const Task& task, const Fold& fold, const Indices& l
   for (const Index level : levels) {
     const Loss& loss = task.losses[level];
     const double intercept = task.fit_intercept ? sample.best_constant(loss) : 0;
-    Vector target(task.targets.size());
-    for (Index i = 0; i < length(target); ++i) {
-      target[i] = fold.share[i] > 0 ? task.targets[i] - intercept : 0;
+    Objective objective{&fold, loss, intercept, 5 * distance + std::abs(intercept - median)};
+    objective.target.resize(task.targets.size());
+    double largest = 0;
+    for (Index i = 0; i < length(task.targets); ++i) {
+      objective.target[i] = fold.share[i] > 0 ? objective.centred(task.targets[i]) : 0;
+      largest = std::max(largest, std::abs(objective.target[i]));
     }
-    objectives.push_back(
-        {&fold, loss, intercept, 5 * distance + std::abs(intercept - median), std::move(target)});
+    objective.fits_single = largest < 1e12 && objective.residual_cap > 1e-10;
+    objectives.push_back(std::move(objective));
   }
   return objectives;
 }

@@ -57,17 +57,25 @@ void Validator::pose_missing(const Indices& levels) {
   }
 }
 
-double Validator::validation_loss(const Problem& problem, const Split& split) const {
+std::pair<double, double> Validator::plain_and_tame_loss(const Problem& problem,
+                                                         const Split& split) const {
+  const Objective& objective = *problem.objective;
+  const double wild = objective.residual_cap > 0 ? 20 * objective.residual_cap : HUGE_VAL;
+  double plain = 0;
+  double tame = 0;
   double total = 0;
-  double weight = 0;
   for (const Index row : split.validation) {
-    const double predicted = std::min(
-        std::max(problem.objective->intercept + problem.fitted.at(row), split.low), split.high);
-    total +=
-        task_.weights[row] * loss_value(problem.objective->loss, task_.targets[row] - predicted);
-    weight += task_.weights[row];
+    const double fitted =
+        std::min(std::max(problem.fitted.at(row), split.low - objective.intercept),
+                 split.high - objective.intercept);
+    const double weight = task_.weights[row];
+    const double target = objective.centred(task_.targets[row]);
+    plain += weight * loss_value(objective.loss, task_.targets[row] - objective.intercept - fitted);
+    tame += weight * (loss_value(objective.loss, target - fitted) -
+                      loss_value(objective.loss, target - std::clamp(target, -wild, wild)));
+    total += weight;
   }
-  return total / weight;
+  return {plain / total, tame / total};
 }
 
 std::vector<Score> Validator::score(const Indices& levels, double lam, const Accuracy& accuracy,
@@ -82,15 +90,17 @@ std::vector<Score> Validator::score(const Indices& levels, double lam, const Acc
   }
   solver_.solve(batch, lam, accuracy, on_path);
 
-  const Accuracy rough{std::max(accuracy.tol, 0.02), accuracy.atol};
+  const Accuracy rough{std::max(accuracy.tol, 0.05), accuracy.atol};
   std::vector<Score> scores(levels.size());
   team_.run(length(levels), [&](Index i) {
-    Score score{levels[i], {lam, gram_.width()}, 0, 0, 0, true, true};
+    Score score{levels[i], {lam, gram_.width()}, 0, 0, 0, 0, true, true};
     const auto count = static_cast<double>(splits_.size());
     Vector losses;
     for (const Problem& problem : problems_.at(levels[i])) {
-      losses.push_back(validation_loss(problem, splits_[losses.size()]));
-      score.mean_loss += losses.back() / count;
+      const auto [plain, tame] = plain_and_tame_loss(problem, splits_[losses.size()]);
+      losses.push_back(plain);
+      score.mean_loss += plain / count;
+      score.tame_loss += tame / count;
       score.gap = std::max(score.gap, problem.gap);
       score.converged = score.converged && (accuracy.hasty || problem.meets(accuracy));
       score.usable = score.usable && (!accuracy.hasty || problem.meets(rough));

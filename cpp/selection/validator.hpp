@@ -18,6 +18,9 @@ struct Score {
   GridPoint point;
   double mean_loss;  // Over the splits.
   double std_loss;
+  // The mean loss less a constant: the part that wild targets cost any model. It ranks grid points
+  // the same way, but its digits and its relative changes are not drowned.
+  double tame_loss;
   double gap;      // The worst split's.
   bool converged;  // Always so for a hasty solve, which promises nothing.
   bool usable;     // False for a hasty solve that ended far from the solution.
@@ -44,7 +47,7 @@ class Validator {
 
  private:
   void pose_missing(const Indices& levels);
-  double validation_loss(const Problem& problem, const Split& split) const;
+  std::pair<double, double> plain_and_tame_loss(const Problem& problem, const Split& split) const;
 
   const Task& task_;
   const std::vector<Split>& splits_;

@@ -23,7 +23,7 @@ Choice best_of(Index size, const GainAt& gain_at) {
     positions += static_cast<Position>(kLanes<T>);
   }
   const T top = reduce<T>(best, [](auto a, auto b) { return greatest(a, b); });
-  const Positions winners = best == top ? where : positions;
+  const Positions winners = best == top ? where : positions;  // Past the end, so never least.
   return {reduce<Position>(winners, [](auto a, auto b) { return least(a, b); }), top};
 }
 

@@ -47,17 +47,51 @@ void for_distances(View<const double> queries, View<const double> features, cons
   for (; first < queries.rows; ++first) distance_strip<Power, 1>(queries, first, features, use);
 }
 
+template <class T>
+void clear_padding(View<T> out) {
+  const Index end = (out.cols + kPadding - 1) / kPadding * kPadding;
+  for (Index query = 0; query < out.rows; ++query) {
+    for (Index point = out.cols; point < end; ++point) out.data[query * out.stride + point] = 0;
+  }
+}
+
+// Returns a function that stores the kernel values of a vector of distances.
+template <class Formula, class T>
+auto value_writer(double width, View<T> out) {
+  const double scale = Formula::kPower == 2 ? 1 / (width * width) : 1 / width;
+  return [=](Index query, Index point, Doubles sums) {
+    store_as(out.data + query * out.stride + point, Formula::template value<T>(sums * scale));
+  };
+}
+
 template <class Formula, class T>
 [[gnu::flatten]] void kernel_rows(View<const double> queries, View<const double> features,
                                   double width, View<T> out) {
-  const double scale = Formula::kPower == 2 ? 1 / (width * width) : 1 / width;
-  for_distances<Formula::kPower>(queries, features, [=](Index query, Index point, Doubles sums) {
-    store_as(out.data + query * out.stride + point, Formula::template value<T>(sums * scale));
+  for_distances<Formula::kPower>(queries, features, value_writer<Formula>(width, out));
+  clear_padding(out);
+}
+
+template <int Power>
+[[gnu::flatten]] void distance_rows(View<const double> queries, View<const double> features,
+                                    double /*width*/, View<double> out) {
+  for_distances<Power>(queries, features, [=](Index query, Index point, Doubles sums) {
+    store(out.data + query * out.stride + point, sums);
   });
-  const Index end = (out.cols + kPadding - 1) / kPadding * kPadding;
-  for (Index query = 0; query < queries.rows; ++query) {
-    for (Index point = out.cols; point < end; ++point) out.data[query * out.stride + point] = 0;
+}
+
+template <class Formula, class T>
+[[gnu::flatten]] void kernel_values(View<const double> distances, double width, View<T> out) {
+  const auto write = value_writer<Formula>(width, out);
+  for (Index query = 0; query < out.rows; ++query) {
+    const double* sums = distances.data + query * distances.stride;
+    const double* upcoming = query + 1 < out.rows ? sums + distances.stride : sums;
+#pragma GCC unroll 4
+    for (Index point = 0; point < out.cols; point += kLanes<double>) {
+      __builtin_prefetch(upcoming + point, 0, 2);
+      write(query, point, load(sums + point));
+    }
   }
+  clear_padding(out);
 }
 
 }  // namespace

@@ -22,7 +22,9 @@ template <class... Formula>
 constexpr Loops make_loops(FormulaList<Formula...> /*formulas*/) noexcept {
   static_assert(sizeof...(Formula) < kMostKernels);
   return {kInstructionSet,
-          {{Formula::kName, kernel_rows<Formula, float>, kernel_rows<Formula, double>}...},
+          {{Formula::kName, kernel_rows<Formula, float>, kernel_rows<Formula, double>,
+            distance_rows<Formula::kPower>, kernel_values<Formula, float>,
+            kernel_values<Formula, double>}...},
           kTypedLoops<float>,
           kTypedLoops<double>,
           add_up,

@@ -17,10 +17,17 @@ using KernelRows = void (*)(View<const double> queries, View<const double> featu
 using KernelSlopes = double (*)(View<const double> queries, View<const double> features,
                                 View<const double> weights, View<double> scratch, View<double> out);
 
+template <class T>
+using KernelValues = void (*)(View<const double> distances, double width, View<T> out);
+
 struct KernelLoops {
   const char* name;
   KernelRows<float> single_rows;
   KernelRows<double> double_rows;
+  // The same in two halves, of which the first does not depend on the width and ignores it.
+  KernelRows<double> distances;
+  KernelValues<float> single_values;
+  KernelValues<double> double_values;
 };
 
 // What SMO knows of the rows in its working set.

@@ -14,9 +14,15 @@ Totals add_up(const Problem& problem, const Vector& coef, const Vector& fitted) 
 void measure(Problem& problem) {
   const Totals totals = add_up(problem, problem.coef, problem.fitted);
   double distance = 0;
+  double squares = 0;
   for (Index i = 0; i < length(problem.coef); ++i) {
     distance += (problem.coef[i] - problem.dual[i]) * (problem.fitted[i] - problem.dual_fitted[i]);
+    squares += problem.coef[i] * problem.coef[i];
   }
+  const Loss& loss = problem.objective->loss;
+  const double cap = problem.objective->residual_cap;
+  problem.rounding =
+      loss_value(loss, loss.tube + std::min(2e-16 * (cap + std::sqrt(squares)), 1e-13 * cap));
   problem.gap = 2 * problem.lam * std::max(totals.row_gaps + 0.5 * std::abs(distance), 0.0);
   problem.capped = totals.capped_objective;
 }
@@ -49,11 +55,8 @@ Terms Problem::terms() const {
 }
 
 double Problem::allowed_gap(const Accuracy& accuracy, double capped_objective) const {
-  // No solver can do better than the loss of residuals that are mere rounding errors.
-  const Loss& loss = objective->loss;
-  const double rounding = loss_value(loss, loss.tube + 1e-16 * objective->residual_cap);
-  return std::max(accuracy.tol * 2 * lam * capped_objective + accuracy.atol,
-                  std::max(rounding, accuracy.atol));
+  return std::max(accuracy.tol * 2 * lam * std::max(capped_objective, 0.0) + accuracy.atol,
+                  rounding);
 }
 
 void Problem::restart() {
@@ -116,7 +119,7 @@ void refresh(const Gram& gram, const Batch& batch, Team& team) {
   coefs.reshape(length(products), n);
   values.reshape(length(products), n);
   team.run(length(products), [&](Index c) { std::copy_n(products[c].first->data(), n, coefs[c]); });
-  gram.expand(gram.points(), coefs.view(), values.view(), team);
+  gram.multiply(coefs.view(), values.view(), team);
   team.run(length(products),
            [&](Index c) { std::copy_n(values[c], n, products[c].second->data()); });
   team.run(length(batch), [&](Index c) {
@@ -129,10 +132,14 @@ void refresh(const Gram& gram, const Batch& batch, Team& team) {
 void judge(Problem& problem, const Accuracy& accuracy) {
   const Vector zero(problem.coef.size());
   const double objective = add_up(problem, problem.coef, problem.fitted).objective;
-  const Totals dual = add_up(problem, problem.dual, problem.dual_fitted);
+  Totals dual = add_up(problem, problem.dual, problem.dual_fitted);
+  if (!std::isfinite(dual.row_gaps + dual.objective)) {  // It has overflowed.
+    problem.dual = problem.dual_fitted = zero;
+    dual.objective = HUGE_VAL;
+  }
   if (add_up(problem, zero, zero).objective <= std::fmin(objective, dual.objective)) {
     problem.coef = problem.fitted = zero;
-  } else if (accuracy.sparse || dual.objective < objective || std::isnan(objective)) {
+  } else if (accuracy.sparse || dual.objective < objective || !std::isfinite(objective)) {
     problem.coef = problem.dual;
     problem.fitted = problem.dual_fitted;
   }

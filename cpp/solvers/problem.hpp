@@ -7,6 +7,8 @@
 // the scale of  λ‖f‖² + mean loss.  Rows outside the fold have cost, target and coefficient zero.
 #pragma once
 
+#include <cmath>
+
 #include "kernels/gram.hpp"
 
 namespace kertile {
@@ -34,7 +36,16 @@ struct Objective {
   Loss loss;
   double intercept;
   double residual_cap;  // Larger residuals are wild, and count as no larger than this.
-  Vector target;
+  Vector target = {};
+  bool fits_single = true;  // The squares of the targets are in the range of single precision.
+
+  // A target less the intercept. Under a loss of bounded slope, a row far beyond any fit pulls the
+  // same wherever it is, so a fill value such as 1e37 is brought in to where sums keep their
+  // digits.
+  double centred(double value) const {
+    const double reach = is_boxed(loss) && residual_cap > 0 ? 1e7 * residual_cap : HUGE_VAL;
+    return std::clamp(value - intercept, -reach, reach);
+  }
 };
 
 struct Problem {
@@ -70,7 +81,8 @@ struct Problem {
   bool coef_changed = false;
   bool dual_changed = false;
 
-  double gap = 0;  // On the scale of  λ‖f‖² + mean loss.
+  double gap = 0;       // On the scale of  λ‖f‖² + mean loss.
+  double rounding = 0;  // The gap that rounding errors in the fitted values alone would leave.
   double capped = 0;
   Index smo_steps = 0;
   Index sweep_iterations = 0;

@@ -78,7 +78,8 @@ SharedFactor::Plan SharedFactor::plan_dense(const Request& request, double rho) 
                                             : Plan{};
   };
   // Rounding errors grow with the condition number, and must stay well below the step itself.
-  return strictness_ == 0 && norm_ < 1.5e5 * rho ? plan_for(single_) : plan_for(double_);
+  return request.fits_single && strictness_ == 0 && norm_ < 6e5 * rho ? plan_for(single_)
+                                                                      : plan_for(double_);
 }
 
 SharedFactor::Plan SharedFactor::plan_low_rank(const Request& request, double rho,

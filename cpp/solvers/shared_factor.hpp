@@ -22,6 +22,7 @@ class SharedFactor {
     double columns;
     double iterations;  // Expected, with the ideal ρ.
     bool on_path;       // Smaller values of ρ will be asked for next.
+    bool fits_single;
   };
   struct Plan {
     Factor* factor = nullptr;  // Null if there is none within the limits.

@@ -29,7 +29,7 @@ class Smo {
       const Totals totals = loops().add_up(terms_, dual, fitted_.data(), dual);
       const double goal =
           kMargin * terms_.scale * problem_.allowed_gap(accuracy, totals.capped_objective);
-      if (totals.row_gaps <= goal) break;
+      if (totals.row_gaps <= goal || !std::isfinite(totals.row_gaps)) break;
       if (at_limit()) return outcome_;
       choose_members();
       load();
@@ -190,13 +190,13 @@ class Smo {
       // Measuring the gap costs tens of steps, so it is done more rarely while the goal is far.
       const Index stint = gap > 2 * goal ? 256 : 64;
       for (Index count = 0; count < stint && !at_limit(); ++count) {
-        if (next.gain <= 0) return steps_ > first_step + 1;
+        if (!(next.gain > 0)) return steps_ > first_step + 1;
         next = step(next.index);
         if (count % 64 == 0) team_.check();
       }
       gap = members_gap();
     }
-    return true;
+    return steps_ > first_step;
   }
 
   void store() {

@@ -15,17 +15,22 @@ constexpr Index kHastySweepIterations = 100;
 constexpr Index kFewRows = 1000;         // Up to here, even candidates are worth polishing.
 constexpr double kScratchShare = 0.125;  // Of the cache, for SMO's compact working sets.
 
+SolverSettings less_distances(SolverSettings settings, Gram& gram, Team& team) {
+  settings.cache_bytes -= gram.keep_distances(0.35 * settings.cache_bytes, team);
+  return settings;
+}
+
 }  // namespace
 
 Solver::Solver(Gram& gram, const std::vector<Fold>& folds, const Vector& weights,
                const SolverSettings& settings, Team& team)
     : gram_(gram),
       folds_(folds),
-      settings_(settings),
+      settings_(less_distances(settings, gram, team)),
       team_(team),
       single_rows_(gram),
       double_rows_(gram),
-      factor_(gram, folds, weights, settings.cache_bytes, team) {}
+      factor_(gram, folds, weights, settings_.cache_bytes, team) {}
 
 void Solver::set_width(double width) {
   gram_.set_width(width);
@@ -82,7 +87,8 @@ std::vector<std::pair<Batch, double>> Solver::group_by_rho(const Batch& batch) {
   if (!settings_.allow_sweep) return {{batch, 0}};
   std::vector<std::pair<double, Index>> order(batch.size());
   team_.run(length(batch), [&](Index c) {
-    order[c] = {-std::log(preferred_rho(*batch[c], factor_.rho_shape())), c};
+    const double rho = preferred_rho(*batch[c], factor_.rho_shape());
+    order[c] = {-std::log(std::fmin(std::fmax(rho, 1e-100), 1e100)), c};
   });
   std::sort(order.begin(), order.end());
   std::vector<std::pair<Batch, double>> groups;
@@ -125,8 +131,12 @@ void Solver::solve_group(Batch batch, double rho, const Job& job) {
   const auto count = static_cast<double>(batch.size());
   const auto n = static_cast<double>(gram_.size());
   const double ratio = batch[0]->gap / nonzero(batch[0]->allowed_gap(job.accuracy));
-  const double digits = std::clamp(std::log10(ratio), 1.0, 12.0);
-  const SharedFactor::Request request{rho, count, (6 + 5 * digits) * (1 << job.round), job.on_path};
+  const double digits = std::fmin(std::fmax(std::log10(ratio), 1), 12);
+  const bool fits_single = std::all_of(batch.begin(), batch.end(), [](const Problem* problem) {
+    return problem->objective->fits_single;
+  });
+  const SharedFactor::Request request{rho, count, (6 + 5 * digits) * (1 << job.round), job.on_path,
+                                      fits_single};
   const double expected = expected_smo_cost(batch, rho, digits);
   const double overhead = single_rows_.is_ready() ? 0 : n * n * gram_.value_cost();
   const auto smo_cost = [&] {
@@ -151,7 +161,7 @@ void Solver::solve_group(Batch batch, double rho, const Job& job) {
 double Solver::smo(const Batch& batch, const Job& job, double budget) {
   const auto needs_double = [&](const Problem* problem) {
     return problem->allowed_gap(job.accuracy) < 2e-5 * problem->lam * problem->capped ||
-           problem->rounding_failures > 1;
+           problem->rounding_failures > 1 || !problem->objective->fits_single;
   };
   const bool precise = std::any_of(batch.begin(), batch.end(), needs_double);
   if (precise) single_rows_.release();

@@ -24,10 +24,6 @@ struct Column {
   bool ready = false;
 };
 
-bool is_boxed(const Loss& loss) {
-  return std::min(loss.slope_above, loss.slope_below) < kUnbounded;
-}
-
 double mean_distance(const Problem& problem, const double* implied) {
   const Vector& share = problem.objective->fold->share;
   double total = 0;
@@ -128,8 +124,8 @@ class Sweep {
     problem.coef_changed = problem.dual_changed = true;
     ++problem.sweep_iterations;
     ++column.iterations;
-    // Without a box the model is a dual point too, and the better one.
-    const bool boxed = is_boxed(terms.loss);
+    // Without a bound the model is a dual point too, and the better one.
+    const bool boxed = smaller(terms.loss.slope_above, terms.loss.slope_below) < kUnbounded;
     const Totals totals = loops().add_up(terms, problem.coef.data(), problem.fitted.data(),
                                          boxed ? column.dual.data() : problem.coef.data());
     const double goal = column.caution * problem.allowed_gap(accuracy_, totals.capped_objective);
@@ -219,8 +215,11 @@ double preferred_rho(const Problem& problem, const Vector& rho_shape) {
   }
   const double ratio = residuals > 0 && forces > 0 ? residuals / std::sqrt(forces) : cap;
   if (!is_boxed(terms.loss)) return 1.2 * ratio / cost;
+  // From a cold start the residuals are the targets, which are larger than they will be.
+  const double optimism = norm == 0 && problem.guide.empty() ? 0.5 : 1;
   // At a kink the residuals vanish near interpolation, and the kernel's curvature takes over.
-  return problem.rho_bias * (1 * ratio / cost + 2 * std::max(norm, 0.0) / nonzero(duals));
+  return problem.rho_bias *
+         (1 * optimism * ratio / cost + 2 * std::max(norm, 0.0) / nonzero(duals));
 }
 
 bool run_sweep(const Batch& batch, const SweepSetting& setting, const Accuracy& accuracy,
