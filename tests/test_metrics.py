@@ -36,7 +36,7 @@ def test_d2_agrees_with_scikit_learn(sample):
     )
 
 
-@pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
 def test_the_best_constant_expectile_scores_zero_in_any_unit(sample, unit):
     y = sample[0]
     best = minimize_scalar(lambda c: np.mean(np.where(y > c, 0.99, 0.01) * (y - c) ** 2)).x
@@ -84,6 +84,7 @@ def test_scorers_choose_the_level_and_not_the_mean(make, loss, best):
         ({"levels": 95}, "levels.*95"),
         ({"levels": [0.1, 0.9]}, "column for each of the 2 levels"),
         ({"y_true": [1, np.nan]}, "y_true"),
+        ({"y_true": np.ma.masked_equal([1, 2], 2)}, "y_true has masked"),
         ({"y_pred": [1, np.inf]}, "y_pred"),
         ({"sample_weight": [1, -1]}, "sample_weight"),
         ({"sample_weight": [0, 0]}, "sample_weight"),

@@ -46,6 +46,13 @@ def test_a_fan_chart_along_time_keeps_names_as_text(ax, zone):
     assert ax.get_xticklabels()[0].get_text() == "Mar-30"
 
 
+@pytest.mark.parametrize("kind", ["datetime64[s, UTC]", "period[D]"])
+def test_rows_without_a_time_are_left_out(ax, kind):
+    days = pd.Series(["2024-01-03", None, "2024-01-01"], dtype=kind)
+    plot.fan_chart(days, [3, 2, 1], levels=0.5, y_true=[3, 2, 1], ax=ax)
+    np.testing.assert_array_equal(ax.lines[0].get_xydata(), [[19723, 1], [19725, 3]])
+
+
 @pytest.mark.parametrize("table", [np.asarray, pd.DataFrame, pl.DataFrame])
 def test_other_features_stay_at_their_medians(ax, sample, table):
     X, y = sample

@@ -114,6 +114,8 @@ def test_kupiec_is_the_binomial_likelihood_ratio():
     assert risk.kupiec_test([False] * 250, 0.01).statistic == pytest.approx(-500 * np.log(0.99))
     with pytest.raises(ValueError, match="truth values"):
         risk.kupiec_test([0.3, -1.2], 0.01)
+    with pytest.raises(ValueError, match="none missing"):
+        risk.kupiec_test(pd.Series([True, None], dtype="boolean"), 0.01)
 
 
 def test_christoffersen_finds_clusters():

@@ -75,10 +75,10 @@ def joint_loss(y_true: ArrayLike, y_pred: ArrayLike, *, tail: float, side: str =
 
 def _checked_breaches(breaches: ArrayLike, least: int) -> NDArray[np.intp]:
     flags = np.asarray(breaches)
-    if flags.ndim != 1 or len(flags) < least or not np.isin(flags, (0, 1)).all():
+    if flags.ndim != 1 or len(flags) < least or not set(flags.tolist()) <= {0, 1}:
         raise ValueError(
-            f"breaches must be a sequence of at least {least} truth values, such as "
-            f"y < value_at_risk; got shape {flags.shape} of {flags.dtype}."
+            f"breaches must be a sequence of at least {least} truth values, none missing, "
+            f"such as y < value_at_risk; got shape {flags.shape} of {flags.dtype}."
         )
     return flags.astype(np.intp)
 

@@ -12,7 +12,7 @@ from sklearn.metrics import make_scorer
 from sklearn.utils import check_array, column_or_1d
 
 from kertile import _core
-from kertile._data import Array, check_rows
+from kertile._data import Array, check_rows, check_unmasked
 from kertile._parameters import check_choice, check_levels, check_number
 
 __all__ = [
@@ -76,6 +76,8 @@ def d2_score(
     """
     check_choice("loss", loss, _LOSSES)
     y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
+    unit = np.abs(y).max() or 1.0  # D² has no unit, and squares in y's own could overflow.
+    y, predictions = y / unit, predictions / unit
     best = _core.best_constants(y[weight > 0], weight[weight > 0], loss, taus)
     constants = np.broadcast_to(best, predictions.shape)
     achieved = _level_losses(loss, y, predictions, taus, weight).sum()
@@ -147,8 +149,13 @@ def _level_losses(loss: str, y: Array, predictions: Array, levels: Array, weight
     return totals / weight.sum()
 
 
+def _finite(name: str, values: ArrayLike) -> Array:
+    check_unmasked(name, values)
+    return check_array(values, dtype=np.float64, ensure_2d=False, input_name=name)
+
+
 def _checked_targets(y_true: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Array]:
-    y = column_or_1d(check_array(y_true, dtype=np.float64, ensure_2d=False, input_name="y_true"))
+    y = column_or_1d(_finite("y_true", y_true))
     return y, check_rows(y[:, None], y, sample_weight, groups=None).weights
 
 
@@ -157,7 +164,7 @@ def _checked_pairs(
 ) -> tuple[Array, Array, Array]:
     """Return the targets, two values for each, and the weights."""
     y, weight = _checked_targets(y_true, sample_weight)
-    pairs = check_array(values, dtype=np.float64, ensure_2d=False, input_name=name)
+    pairs = _finite(name, values)
     if pairs.shape != (len(y), 2):
         raise ValueError(f"{name} must have shape ({len(y)}, 2); got {pairs.shape}.")
     return y, pairs, weight
@@ -169,7 +176,7 @@ def _checked(
     """Return the targets, the predictions as `(n, k)`, the levels and the weights."""
     y, weight = _checked_targets(y_true, sample_weight)
     taus = check_levels("levels", levels)
-    given = check_array(y_pred, dtype=np.float64, ensure_2d=False, input_name="y_pred")
+    given = _finite("y_pred", y_pred)
     predictions = given.reshape(len(given), -1)
     if predictions.shape != (len(y), len(taus)):
         raise ValueError(

@@ -47,7 +47,8 @@ def fan_chart(
     curves = np.asarray(y_pred, dtype=np.float64).reshape(len(positions), -1)
     if curves.shape[1] != len(taus):
         raise ValueError(f"y_pred has {curves.shape[1]} columns for {len(taus)} levels.")
-    rows, columns = np.argsort(positions, kind="stable"), np.argsort(taus)
+    present = _placed(positions)
+    rows, columns = present[np.argsort(positions[present], kind="stable")], np.argsort(taus)
 
     ax = _axes(ax)
     _draw_bands(ax, positions[rows], curves[np.ix_(rows, columns)], taus[columns], color)
@@ -174,7 +175,14 @@ def _positions(x: ArrayLike) -> NDArray[Any]:
             "A fan chart runs along one column of numbers or times; got shape "
             f"{positions.shape} of {positions.dtype}. Parse dates that are held as text."
         )
+    if hasattr(positions[0], "to_timestamp"):  # pandas' periods, which matplotlib does not know.
+        return np.array([period.to_timestamp() for period in positions])
     return positions
+
+
+def _placed(positions: NDArray[Any]) -> NDArray[np.intp]:
+    """Return the rows whose position is not NaN or NaT, which alone differ from themselves."""
+    return np.flatnonzero(positions == positions)
 
 
 def _draw_bands(
@@ -200,7 +208,8 @@ def _draw_bands(
 
 def _draw_targets(ax: Axes, x: NDArray[Any], y: ArrayLike) -> None:
     opacity = float(np.clip(400 / len(x), 0.15, 0.9))
-    ax.scatter(x, np.asarray(y), s=5, color="0.1", alpha=opacity, linewidths=0)
+    rows = _placed(x)
+    ax.scatter(x[rows], np.asarray(y)[rows], s=5, color="0.1", alpha=opacity, linewidths=0)
     ax.set_ylabel(_name(y), parse_math=False)
 
 
