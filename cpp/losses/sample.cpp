@@ -42,13 +42,19 @@ double Sample::best_constant(const Loss& loss) const {
       low = middle + 1;
     }
   }
-  const double right = entries_[low].first;
+  double right = entries_[low].first;
   const double pull_right = pull(plain, right, low);
   if (low == 0 || pull_right >= 0) return right;
-  // Between two neighbouring values the derivative is linear.
-  const double left = entries_[low - 1].first;
-  const double pull_left = pull(plain, left, low);
-  return left + (right - left) * (pull_left / (pull_left - pull_right));
+  double left = entries_[low - 1].first;
+  if (std::min(loss.slope_above, loss.slope_below) >= kUnbounded) {  // The derivative is linear.
+    const double pull_left = pull(plain, left, low);
+    return left + (right - left) * (pull_left / (pull_left - pull_right));
+  }
+  for (int halving = 0; halving < 60; ++halving) {
+    const double middle = left / 2 + right / 2;
+    (pull(plain, middle, low) > 0 ? left : right) = middle;
+  }
+  return right;
 }
 
 }  // namespace kertile

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "losses/registry.hpp"
+#include "losses/sample.hpp"
 #include "plain_blas.hpp"
 #include "selection/search.hpp"
 #include "support/blas.hpp"
@@ -162,6 +163,13 @@ void check_search_ignores_threads() {
   expect(scores(1) == scores(kThreads), "threads leave the search as it was");
 }
 
+// A loss that is quadratic within ±½ and linear beyond, as a new one might be.
+void check_best_constant() {
+  const Loss huber{0.6, 0.4, 0.5 / 0.6, 0.5 / 0.4, 0};
+  const double found = Sample({0, 3, 10}, {1, 1, 1}).best_constant(huber);
+  expect(std::abs(found - 3.25) < 1e-9, "the best constant balances the slopes");
+}
+
 void check_failure_reaches_the_caller() {
   Team team(kThreads);
   bool caught = false;
@@ -203,6 +211,7 @@ int run_checks() {
   run([] { check_inverse<float>(70, 1e-5); });
   run([] { check_inverse<double>(390, 1e-13); });
   run(check_search_ignores_threads);
+  run(check_best_constant);
   run(check_failure_reaches_the_caller);
   std::cout << passed << " passed, " << failed << " failed\n";
   return failed == 0 ? 0 : 1;
