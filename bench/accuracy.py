@@ -36,7 +36,7 @@ STAGES: dict[str, tuple[str, Any]] = {
     "spread": ("errors.Errors._clues", lambda _, inputs, *rest: np.zeros((len(inputs), 1))),
     "SVR": ("levels.Levels.fit", lambda *_: None),
     "blend": ("blend.Blend.fit", lambda *_: None),
-    "recall of copies": ("model.COPIED_SHARE", 1),
+    "recall of copies": ("validation.COPIED_SHARE", 1),
 }
 
 # Targets from a signal of deviation about 1.

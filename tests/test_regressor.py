@@ -38,13 +38,7 @@ def coverage(model, X, y):
     return np.mean((low <= y) & (y <= high))
 
 
-@parametrize_with_checks(
-    [kind() for kind in REGRESSORS],
-    expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "A repeated row is also its own nearest "
-        "neighbour and a further row to validate on, which a weight is not."
-    },
-)
+@parametrize_with_checks([kind() for kind in REGRESSORS])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -160,6 +154,15 @@ def test_weights_choose_between_two_populations(kind):
     model = kind(LEVELS).fit(X, np.where(favoured, y, 3 - y), np.where(favoured, 1, 1e-4))
     expected = kind(LEVELS).fit(X[favoured], y[favoured]).predict(GRID)
     assert np.abs(model.predict(GRID) - expected).mean() < 0.03
+
+
+@each_regressor
+def test_integer_weights_are_much_like_repeated_rows(kind):
+    X, y = wave()
+    counts = np.random.default_rng(0).integers(1, 4, 500)
+    repeated = kind(LEVELS).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    weighted = kind(LEVELS).fit(X, y, counts)
+    assert np.abs(weighted.predict(GRID) - repeated.predict(GRID)).mean() < 0.02 * y.std()
 
 
 @each_regressor

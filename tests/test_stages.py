@@ -61,8 +61,10 @@ def test_the_objectives_gradient_matches_differences(rounded):
 
 def test_copies_are_told_from_repeated_measurements():
     X = np.array([[0.0], [1], [0], [2], [1]])
-    assert_array_equal(number_copies(X, np.array([5, 6, 5, 7, 6])), [0, 1, 0, 3, 1])
-    assert_array_equal(number_copies(X, np.array([5, 6, 5, 7, 8])), [0, 1, 2, 3, 4])
+    assert_array_equal(number_copies(X, np.array([5, 6, 5, 7, 6]))[0], [0, 1, 0, 3, 1])
+    assert_array_equal(number_copies(X, np.array([5, 6, 5, 7, 8]))[0], [0, 1, 2, 3, 4])
+    mostly_zero = np.where(np.arange(100) < 95, 0, np.arange(100))
+    assert_array_equal(number_copies(np.tile(X, (20, 1)), mostly_zero)[0], np.arange(100))
 
 
 def test_the_neighbours_levels_match_scipy():
@@ -92,11 +94,11 @@ def test_the_spread_finds_its_clue_and_ignores_the_rest():
 
 def test_the_levels_follow_a_change_of_shape():
     random = np.random.default_rng(0)
-    points, wanted = random.choice([-1.0, 1.0], (2000, 1)), np.linspace(0.1, 0.9, 17)
-    residuals = points[:, 0] * (random.exponential(size=2000) - 1)
-    halves = np.split(np.arange(2000), 2)
-    levels = Levels("quantile", wanted, residuals, np.ones(2000))
-    levels.fit(points, residuals, np.ones(2000), [tuple(halves)], Resources(1, 1e8, print))
+    points, wanted = random.choice([-1.0, 1.0], (4000, 1)), np.linspace(0.1, 0.9, 17)
+    residuals = points[:, 0] * (random.exponential(size=4000) - 1)
+    halves = np.split(np.arange(4000), 2)
+    levels = Levels("quantile", wanted, residuals, np.ones(4000))
+    levels.fit(points, residuals, np.ones(4000), [tuple(halves)], Resources(1, 1e8, print))
     truth = stats.expon.ppf(wanted) - 1
     assert_allclose(levels.predict(np.array([[1.0], [-1.0]]), 1), [truth, -truth[::-1]], atol=0.15)
 

@@ -1,7 +1,6 @@
 """Reads a table as users hold it into one column of numbers for each of its columns."""
 
 from collections.abc import Callable
-from numbers import Real
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
@@ -11,33 +10,26 @@ from sklearn.utils import check_array
 from kertile._data import Array
 
 Kind = Literal["number", "category", "time"]
+Column = tuple[Kind, Any]  # Floats, or for a category a list of values.
 
 _NAMES = {"number": "numbers", "category": "text or categories", "time": "dates or times"}
-_SECONDS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _UNSEEN, _MISSING = 0, 1
 
 
-def _is_missing(value: object) -> bool:
-    return value is None or (isinstance(value, Real) and value != value)
+def _is_missing(value: Any) -> bool:
+    """None, NaN and NaT, and pandas's NA, whose comparisons give NA again."""
+    same = value == value
+    return value is None or not (same is True or same is np.True_)
 
 
-def _label(value: object) -> str:
+def _label(value: object) -> str | None:
     """Name a category, so that 1, 1.0 and "1" are the same one."""
+    if _is_missing(value):
+        return None
     if isinstance(value, float | np.floating) and value.is_integer():
         value = int(value)
     return str(value)
-
-
-def _objects(values: list[Any]) -> tuple[Kind | None, Any]:
-    """Read a column of Python objects, whose kind only its values show."""
-    known = [value for value in values if not _is_missing(value)]
-    if not known:
-        return None, np.full(len(values), np.nan)
-    if all(hasattr(value, "toordinal") for value in known):
-        return "time", np.array([np.nan if _is_missing(v) else _seconds(v) for v in values])
-    if any(isinstance(value, str | bytes) for value in known):
-        return "category", values
-    return "number", np.array([np.nan if value is None else float(value) for value in values])
 
 
 def _seconds(moment: Any) -> float:
@@ -47,46 +39,72 @@ def _seconds(moment: Any) -> float:
     return np.datetime64(moment, "us").astype(np.int64) / 1e6
 
 
-def _series(series: Any) -> tuple[Kind | None, Any]:
-    """Return a column's kind, or None if it is empty, and its floats or its list of labels."""
-    dtype, missing = series.dtype, series.is_null().to_numpy()
-    if missing.all():
-        return None, np.full(len(missing), np.nan)
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        return "number", series.cast(nw.Float64).to_numpy()
-    if dtype in (nw.Datetime, nw.Duration):
-        if getattr(dtype, "time_zone", None):
-            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        seconds = np.full(len(missing), np.nan)
-        ticks = series.drop_nulls().to_numpy()
-        seconds[~missing] = ticks.astype(np.int64) / _SECONDS[np.datetime_data(ticks.dtype)[0]]
-        return "time" if dtype == nw.Datetime else "number", seconds
-    values = [None if gap else value for value, gap in zip(series.to_list(), missing, strict=True)]
-    return ("category", values) if dtype in (nw.Categorical, nw.Enum) else _objects(values)
+def _objects(values: list[Any]) -> Column:
+    """Read a column of Python objects, whose kind only its values show."""
+    types = set(map(type, values))
+    if any(issubclass(found, str | bytes) for found in types):
+        return "category", values
+    is_time = any(hasattr(value, "toordinal") and not _is_missing(value) for value in values)
+    convert = _seconds if is_time else float
+    numbers = np.array([np.nan if _is_missing(value) else convert(value) for value in values])
+    return "time" if is_time else "number", numbers
 
 
-def _columns(X: Any) -> list[tuple[str, Kind | None, Any]]:
-    named: list[tuple[object, Any]]
-    read: Callable[[Any], tuple[Kind | None, Any]]
+def _series(series: Any) -> Column:
+    dtype = series.dtype
+    if dtype in (nw.Categorical, nw.Enum):
+        return "category", series.to_list()
+    if dtype not in (nw.Datetime, nw.Duration):
+        return _objects(series.to_list())
+    if getattr(dtype, "time_zone", None):
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    seconds, ticks = np.full(len(series), np.nan), series.drop_nulls().to_numpy()
+    seconds[~series.is_null().to_numpy()] = ticks.astype(np.int64) / _TICKS[dtype.time_unit]
+    return "time" if dtype == nw.Datetime else "number", seconds
+
+
+def _checked(X: Any, dtype: type | None) -> Any:
+    return check_array(X, dtype=dtype, ensure_all_finite=False, input_name="X")
+
+
+def _named(name: object, read: Callable[[Any], Column], values: Any) -> Column:
+    try:
+        return read(values)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"Column {name!r} of X cannot be read: {error}") from error
+
+
+def _frame_columns(frame: Any) -> dict[object, Column]:
+    schema = frame.schema
+    plain = {
+        index: name
+        for index, (name, dtype) in enumerate(schema.items())
+        if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean
+    }
+    numbers = {}
+    if plain:  # All at once, since each call on a column costs as much as predicting a row.
+        part = frame if len(plain) == len(schema) else frame[:, list(plain)]
+        numbers = dict(zip(plain.values(), _checked(part.to_native(), float).T, strict=True))
+    return {
+        name: ("number", numbers[name])
+        if name in numbers
+        else _named(name, _series, frame.get_column(name))
+        for name in schema
+    }
+
+
+def _columns(X: Any) -> dict[object, Column]:
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame) and all(frame.shape):
-        named, read = [(s.name, s) for s in frame.iter_columns()], _series
-    else:
-        table = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
-        if table.dtype.kind in "biuf":
-            return [(str(i), "number", column) for i, column in enumerate(table.T)]
-        if table.dtype.kind == "M":
-            table = table.astype("datetime64[us]")
-        elif not isinstance(X, np.ndarray):
-            table = np.array(X, dtype=object)  # Or a list's numbers would turn into text.
-        named, read = list(enumerate(table.T.tolist())), _objects
-    columns = []
-    for name, column in named:
-        try:
-            columns.append((repr(name), *read(column)))
-        except TypeError as error:
-            raise TypeError(f"Column {name!r} of X cannot be read: {error}") from error
-    return columns
+        return _frame_columns(frame)
+    table = _checked(X, None)
+    if table.dtype.kind in "biuf":
+        return {index: ("number", column) for index, column in enumerate(table.T)}
+    if table.dtype.kind == "M":
+        table = table.astype("datetime64[us]")
+    elif not isinstance(X, np.ndarray):
+        table = np.array(X, dtype=object)  # Or a list's numbers would turn into text.
+    return {index: _named(index, _objects, values) for index, values in enumerate(table.T.tolist())}
 
 
 class TableReader:
@@ -94,33 +112,34 @@ class TableReader:
 
     def __init__(self) -> None:
         self.kinds: list[Kind] = []
-        self.codes: dict[int, dict[str, int]] = {}
+        self.codes: dict[int, dict[str | None, int]] = {}
 
     def read(self, X: Any, *, reset: bool) -> Array:
-        columns = _columns(X)
+        """The caller checks the number of columns."""
+        names, columns = zip(*_columns(X).items(), strict=True)
         if reset:
-            self.kinds = [kind or "number" for _, kind, _ in columns]
-        table = np.empty((len(columns[0][2]), len(columns)))
-        for index, (name, kind, values) in enumerate(columns[: len(self.kinds)]):
-            if self.kinds[index] == "category":
-                table[:, index] = self._code(index, values, reset)
-            elif kind in (None, self.kinds[index]):
+            self.kinds = [kind for kind, _ in columns]
+        table = np.zeros((len(columns[0][1]), len(columns)))
+        for index, (fitted, (kind, values)) in enumerate(zip(self.kinds, columns, strict=False)):
+            if fitted == "category":
+                table[:, index] = self._code(index, list(values), reset)
+            elif kind == fitted:
                 table[:, index] = values
+            elif all(map(_is_missing, values)):
+                table[:, index] = np.nan
             else:
                 raise ValueError(
-                    f"Column {name} of X holds {_NAMES[kind or 'number']}, but held "
-                    f"{_NAMES[self.kinds[index]]} in training."
+                    f"Column {names[index]!r} of X holds {_NAMES[kind]}, but held "
+                    f"{_NAMES[fitted]} in training."
                 )
-        if (infinite := np.isinf(table)).any():
-            raise ValueError(
-                f"Input X contains infinity, in column {columns[infinite.any(0).argmax()][0]}."
-            )
+        if (infinite := np.isinf(table).any(axis=0)).any():
+            raise ValueError(f"Input X contains infinity, in column {names[infinite.argmax()]!r}.")
         return table
 
-    def _code(self, index: int, values: Any, reset: bool) -> list[int]:
-        labels = [None if _is_missing(value) else _label(value) for value in values]
+    def _code(self, index: int, values: list[Any], reset: bool) -> list[int]:
+        labels = {value: _label(value) for value in set(values)}
         if reset:
-            names = sorted({label for label in labels if label is not None})
-            self.codes[index] = {name: code for code, name in enumerate(names, _MISSING + 1)}
-        codes = self.codes[index]
-        return [_MISSING if label is None else codes.get(label, _UNSEEN) for label in labels]
+            names = sorted({label for label in labels.values() if label is not None})
+            self.codes[index] = {name: code for code, name in enumerate([None, *names], _MISSING)}
+        codes = {value: self.codes[index].get(label, _UNSEEN) for value, label in labels.items()}
+        return [codes[value] for value in values]

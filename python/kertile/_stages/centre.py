@@ -80,18 +80,12 @@ def _survey(
 def _robust_noise(kernel: Kernel, rows: Observations, threads: int) -> Array:
     blocks = compact_blocks(rows.points * kernel.stretch, BLOCK_ROWS)
     order = np.concatenate(blocks)
-    rows, factors = rows.take(order), np.ones(len(order))
-    for _ in range(2):
-        *_, coef, precision = _core.likelihood(
-            rows.points,
-            rows.targets,
-            rows.noise * factors + kernel.least_noise,
-            rows.groups,
-            kernel.mixture,
-            block_bounds(blocks),
-            threads,
-        )
-        factors = outlier_factors(coef, precision, rows.noise + kernel.least_noise, factors)
+    rows = rows.take(order)
+    noise = rows.noise + kernel.least_noise
+    *_, coef, precision = _core.likelihood(
+        rows.points, rows.targets, noise, rows.groups, kernel.mixture, block_bounds(blocks), threads
+    )
+    factors = outlier_factors(coef, precision, noise, np.ones(len(noise)))
     return (rows.noise * factors)[np.argsort(order)]
 
 

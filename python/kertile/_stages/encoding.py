@@ -97,7 +97,7 @@ class Encoding:
             owners += [index] * len(encoded)
         table = np.array(features, dtype=float)
         low, high = table.min(axis=1) / 2, table.max(axis=1) / 2
-        self.varies = high - low > 4 * np.spacing(np.abs(high + low))
+        self.varies = high - low > 2 * np.finfo(float).eps * np.abs(high + low)
         self.owners = np.array(owners)[self.varies]
         return table[self.varies].T
 

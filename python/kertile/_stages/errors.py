@@ -23,7 +23,7 @@ from kertile._stages.spread import Spread, deviance
 from kertile._stages.warping import TargetWarp
 
 MOST_INPUTS = 24
-SVR_ROWS = 3000
+SVR_ROWS = 5000
 BLEND_ROWS = 10_000
 
 
@@ -110,8 +110,8 @@ class Errors:
     def _fit_spread(self, rows: HeldOut, centre: Array, redundancy: float) -> Array:
         sizes = np.abs(rows.tamed - centre)
         fits = []
-        for self.local in False, True:
-            clues = self._clues(rows.inputs, rows.survey, centre)
+        for local in False, True:
+            clues = self._clues(rows.inputs, rows.survey, centre, local)
             narrowest = np.where(np.arange(clues.shape[1]) < len(self.chief), 0.15, 0.3)
             model = Spread(clues, narrowest)
             spread = model.fit(clues, sizes, rows.weights, redundancy)
@@ -120,10 +120,10 @@ class Errors:
         self.spread, spread, _ = fits[self.local]
         return spread
 
-    def _clues(self, inputs: Array, survey: Array, centre: Array) -> Array:
-        """Return what the spread may depend on."""
+    def _clues(self, inputs: Array, survey: Array, centre: Array, local: bool) -> Array:
+        """Return what the spread may depend on, with the neighbours' clues if `local`."""
         clues = [inputs[:, self.chief], survey[:, CENTRE]]
-        if self.local:
+        if local:
             scatter = np.hypot(survey[:, LOCAL_SPREAD], survey[:, LOCAL_MEAN] - centre)
             clues += [survey[:, DISTANCE], np.log(scatter + 0.1 * self.miss)]
         return np.column_stack(clues)
@@ -136,7 +136,7 @@ class Errors:
 
     def predict(self, inputs: Array, survey: Array, threads: int) -> Array:
         centre = self._centre(survey)
-        spread = self.spread.predict(self._clues(inputs, survey, centre))
+        spread = self.spread.predict(self._clues(inputs, survey, centre, self.local))
         scaled = self.levels.predict(self._level_points(inputs, survey, centre, spread), threads)
         scaled = self.pivot + self.optimism * (scaled - self.pivot)
         model = centre[:, None] + spread[:, None] * scaled

@@ -19,7 +19,7 @@ from kertile._stages.sampling import sample_rows
 from kertile._stages.warping import TargetWarp
 
 BLOCK_ROWS = 384
-STEPS = (12, 15, 15)
+STEPS = (12, 20, 30)
 TAIL_DEGREES = 8
 CURVE_INPUTS = 3  # With so few inputs, people look at the curves, and expect smooth ones.
 CLEAR_EVIDENCE = 5.0  # A difference of log likelihoods.
@@ -70,8 +70,11 @@ class Prior:
         spans = zip([0, *self.ends], self.ends, self.shapes, strict=False)
         return Parameters(*(values[first:last].reshape(shape) for first, last, shape in spans))
 
+    def pack(self, parameters: Parameters) -> Array:
+        return np.concatenate([part.ravel() for part in parameters]) / self.units
+
     def pack_slopes(self, slopes: Parameters) -> Array:
-        return np.concatenate([part.ravel() for part in slopes]) * self.units
+        return self.pack(slopes) * self.units**2
 
 
 @dataclass
@@ -155,6 +158,24 @@ class Objective:
         self.factors = outlier_factors(*self.last_fit, self.factors)
 
 
+def _starting_point(objective: Objective) -> Array:
+    """Start isotropic, but among many inputs favour those that explain the target on their own.
+
+    From an isotropic start, the gradient cannot find a few useful inputs among hundreds.
+    """
+    vector = np.zeros(len(objective.prior.units))
+    inputs, y = objective.placed.inputs, objective.y
+    if inputs.shape[1] > MOST_MIXED:
+        centred = inputs - inputs.mean(axis=0)
+        scores = ((y - y.mean()) @ centred) ** 2 / (np.sum(centred**2, axis=0) * y.var() + 1e-12)
+        excess = np.maximum(scores - 2 * np.log(len(scores)), 0)  # Over what chance would give.
+        scales = np.log1p(len(scores) * excess / (excess.sum() + 10)) / 2
+        vector = objective.prior.pack(
+            objective.prior.unpack(vector)._replace(scales=np.tile(scales, (2, 1)))
+        )
+    return vector
+
+
 def _random_blocks(count: int, most: int, size: float, random: np.random.Generator) -> list[Rows]:
     rows = random.permutation(sample_rows(count, most, random))
     return np.array_split(rows, np.ceil(len(rows) / size))
@@ -183,7 +204,7 @@ def learn_metric(
     prior = Prior(segments)
     blocks = _random_blocks(len(sample.y), 1200, 200, random)
     objective = Objective(sample, blocks, segments, prior, threads)
-    vector = objective.improve(np.zeros(len(prior.units)), STEPS[0])
+    vector = objective.improve(_starting_point(objective), STEPS[0])
     blocks = _neighbour_blocks(sample, objective.metric(vector), random)
     objective = Objective(sample, blocks, segments, prior, threads)
     for steps in STEPS[1:]:

@@ -10,7 +10,7 @@ from kertile._stages.centre import Resources
 
 MOST_ANCHORS = 7
 KERNEL, WIDTH = "matern", 2.0
-COSTS = np.array([1e-6, 0.02, 0.07, 0.25])  # 1 / (2 λ n). The first gives a constant.
+COSTS = np.array([1e-6, 0.02, 0.07, 0.25, 0.8])  # 1 / (2 λ n). The first gives a constant.
 
 
 def anchor_levels(levels: Array) -> Array:
@@ -56,7 +56,8 @@ class Levels:
         unclipped = [(train, test, -np.inf, np.inf) for train, test in splits]
         results = task.select(unclipped, lams, [WIDTH])["results"]
         losses = np.array([results["mean_loss"][results["lam"] == lam].sum() for lam in lams])
-        losses[0] *= 1 - 0.001
+        # A gain must exceed chance, which is larger where few rows lie in the tails.
+        losses[0] *= 1 - 0.3 / (len(points) * np.minimum(self.anchors, 1 - self.anchors).mean())
         if best := np.argmin(losses):
             count = len(self.anchors)
             fit = task.fit(np.full(count, lams[best]), np.full(count, WIDTH))

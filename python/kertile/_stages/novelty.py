@@ -18,9 +18,10 @@ class Novelty:
         self.low, self.high = warped.min(axis=0), warped.max(axis=0)
         # An input that hardly matters must be further out to count.
         self.units = (self.high - self.low) / np.sqrt(np.maximum(relevance / relevance.max(), 0.01))
+        self.slack = 0.25 + 10 / len(warped)  # Few rows span only part of the true range.
         self.usual, self.typical = np.quantile(nearest, 0.99), relevance.sum()
 
     def measure(self, warped: Array, nearest: Array) -> Array:
         outside = np.maximum(np.maximum(self.low - warped, warped - self.high), 0) / self.units
-        beyond = _smooth_step((np.linalg.norm(outside, axis=1) - 0.25) / 1.5)
+        beyond = _smooth_step((outside.max(axis=1) - self.slack) / 1.5)
         return np.maximum(beyond, _smooth_step((nearest - self.usual) / self.typical - 0.25))

@@ -58,7 +58,7 @@ class Spread:
             logarithms = basis @ self.coef
             freedom = np.bincount(terms, 1 - inverse.diagonal() * ridge, len(penalties))
             squares = np.bincount(terms, self.coef**2, len(penalties))
-            penalties[1:] = ((freedom + 0.3) / (squares + 1e-3))[1:]
+            penalties[1:] = ((freedom + 0.3) / (squares + 3e-4))[1:]
         self.bounds = logarithms.min(), logarithms.max()
         leverage = np.einsum("ij,ij->i", basis @ inverse, basis) * weights
         leverage = np.minimum(leverage * redundancy, 0.3)

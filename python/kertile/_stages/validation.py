@@ -8,6 +8,8 @@ from kertile._data import Array, Rows, TrainingData
 from kertile._splits import Split, Splitter, is_holdout
 
 MOST_FOLDS = 10  # More than these are merged, in the stages that must fit each one.
+# Where this many rows are copies, new rows will be too, and a known row's target is recalled.
+COPIED_SHARE = 0.05
 
 
 def _as_folds(splits: list[Split], rows: int) -> Rows | None:
@@ -20,20 +22,20 @@ def _as_folds(splits: list[Split], rows: int) -> Rows | None:
     return folds if folds.min() >= 0 else None
 
 
-def number_copies(X: Array, y: Array) -> Rows:
+def number_copies(X: Array, y: Array) -> tuple[Rows, bool]:
     """Give each row the number of the first row that it is a copy of, or else its own.
 
-    Rows with the same inputs are copies only if such rows nearly always have the same target.
-    Otherwise they are repeated measurements, which may agree by chance.
+    Rows with the same inputs are copies only if their targets agree far more often than chance
+    would have it; otherwise they are repeated measurements. Also return whether they always agree.
     """
     rows = np.ascontiguousarray(X + 0.0).view(f"V{8 * X.shape[1]}").ravel()
     _, firsts, inverse = np.unique(rows, return_index=True, return_inverse=True)
     first, own = firsts[inverse], np.arange(len(y))
-    agrees = y == y[first]
-    repeats = first != own
-    if repeats.any() and agrees[repeats].mean() >= 0.8:
-        return np.where(agrees, first, own)
-    return own
+    differs = y != y[first]
+    by_chance = 1 - np.sum((np.unique(y, return_counts=True)[1] / len(y)) ** 2)
+    if differs.sum() > 0.2 * by_chance * np.sum(first != own):
+        return own, False
+    return np.where(np.isin(inverse, inverse[differs]), own, first), not differs.any()
 
 
 def _random_folds(units: Rows, count: int, random: np.random.Generator) -> list[Split]:
@@ -57,8 +59,11 @@ class Validation:
         self.keeps_split = is_holdout(cv)
         folds = _as_folds(self.splits, len(data))
         self.refits = bool(self.splits) and folds is None
-        self.copies = number_copies(data.X, data.y)
+        self.copies, all_agree = number_copies(data.X, data.y)
         self.dependent = data.groups is not None or (self.refits and not self.keeps_split)
+        copied = np.count_nonzero(self.copies != np.arange(len(data)))
+        common = copied >= max(COPIED_SHARE * len(data), 20)
+        self.recalls = bool(all_agree and common and not self.dependent)
         # Rows of one cluster may have much the same error, and a row has `kin` such others.
         self.clusters, self.kin = self.copies, 1.0
         if data.groups is not None:
