@@ -51,6 +51,18 @@ class Gram {
     }
   }
 
+  // The same for a block of the kernel matrix.
+  template <class T>
+  void block(Index row, Index col, View<T> out) const {
+    if (distances_.rows() == 0) return evaluate(points_.slice(row, out.rows), col, out);
+    const View<const double> distances = distances_.view().block(row, col, out.rows, out.cols);
+    if constexpr (std::is_same_v<T, float>) {
+      kernel_->single_values(distances, width_, out);
+    } else {
+      kernel_->double_values(distances, width_, out);
+    }
+  }
+
   // Rows `first`, `first` + 1... of the kernel matrix, as far to the right as `out` reaches.
   template <class T>
   void rows(Index first, View<T> out) const {
@@ -77,19 +89,8 @@ class Gram {
   void multiply(View<const double> coefs, View<double> out, Team& team) const;
 
  private:
-  static constexpr Index kFewFeatures =
-      14;  // Up to here, distances are quicker to compute than to read.
-
-  template <class T>
-  void block(Index row, Index col, View<T> out) const {
-    if (distances_.rows() == 0) return evaluate(points_.slice(row, out.rows), col, out);
-    const View<const double> distances = distances_.view().block(row, col, out.rows, out.cols);
-    if constexpr (std::is_same_v<T, float>) {
-      kernel_->single_values(distances, width_, out);
-    } else {
-      kernel_->double_values(distances, width_, out);
-    }
-  }
+  // Up to here, distances are quicker to compute than to read.
+  static constexpr Index kFewFeatures = 14;
 
   template <class FillTile>
   void sum_tiles(const FillTile& fill_tile, View<const double> coefs, View<double> out,

@@ -3,12 +3,12 @@
 namespace kertile {
 
 template <class T>
-void RowCache<T>::prepare(double budget, Team& team) {
+void RowCache<T>::prepare(double budget) {
   if (is_ready()) return;
   order_.clear();
   places_.clear();
   if (whole_bytes() <= budget) {
-    gram_.fill(whole_, team);
+    gram_.fill(whole_, team_);
     computed_ += gram_.size();
   } else {
     whole_ = {};
@@ -38,7 +38,9 @@ typename RowCache<T>::Row RowCache<T>::row(Index index) {
   }
   const auto fresh = std::make_shared<Matrix<T>>();
   fresh->reshape(1, gram_.size());
-  gram_.rows(index, fresh->view());
+  team_.run_blocks(gram_.size(), 8192, [&](Index first, Index count) {
+    gram_.block(index, first, fresh->view().block(0, first, 1, count));
+  });
   Row row(fresh, (*fresh)[0]);
 
   const std::scoped_lock lock(mutex_);

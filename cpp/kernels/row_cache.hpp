@@ -18,17 +18,17 @@ class RowCache {
   // Keeps a padded row alive, even after its eviction.
   using Row = std::shared_ptr<const T>;
 
-  explicit RowCache(const Gram& gram) : gram_(gram) {}
+  RowCache(const Gram& gram, Team& team) : gram_(gram), team_(team) {}
 
   // Readies the cache for the kernel's current width. Not to be called while rows are in use.
-  void prepare(double budget, Team& team);
+  void prepare(double budget);
   void release();
   bool is_ready() const { return width_ == gram_.width(); }
 
   // The whole matrix, or no rows if it is not held whole.
   View<const T> whole() const { return whole_.view(); }
 
-  // Safe to call from many threads.
+  // Safe to call from many threads. A lone caller has the team's help with a long row.
   Row row(Index index);
 
   double bytes() const { return whole_.bytes() + row_bytes() * static_cast<double>(order_.size()); }
@@ -42,6 +42,7 @@ class RowCache {
   double row_bytes() const { return static_cast<double>(padded(gram_.size() + 1)) * sizeof(T); }
 
   const Gram& gram_;
+  Team& team_;
   double width_ = 0;
   Matrix<T> whole_;
   std::mutex mutex_;

@@ -9,6 +9,8 @@ namespace kertile {
 namespace {
 
 constexpr Index kBlock = 48;
+constexpr int kMostPasses = 30;
+constexpr Index kMostTogether = 13;
 
 // Some problems of a batch, which one thread takes through the kernel matrix together.
 template <class T>
@@ -22,7 +24,7 @@ class Passes {
 
   void run(const Accuracy& accuracy, Team& team) {
     double previous = HUGE_VAL;
-    for (int pass = 0; pass < 30 && worthwhile(accuracy); ++pass) {
+    for (int pass = 0; pass < kMostPasses && worthwhile(accuracy); ++pass) {
       Vector gaps(batch_.size());
       for_blocks(team, [&](Index first, View<T> fitted) { ascend(first, fitted, gaps); });
       // The gap that a pass meets on its way is about that of its starting point.
@@ -31,6 +33,7 @@ class Passes {
         excess += 2 * batch_[c]->lam * gaps[c] / nonzero(batch_[c]->allowed_gap(accuracy)) /
                   length(batch_);
       }
+      // Once passes gain little, the gap is in a few clusters, which SMO finds sooner.
       const bool pays = excess > 1.5 && (pass < 2 || excess < 0.8 * previous);
       if (!pays) break;
       previous = excess;
@@ -39,6 +42,7 @@ class Passes {
     if (std::none_of(batch_.begin(), batch_.end(), is_stale)) return;
     for_blocks(team, [&](Index first, View<T> fitted) {
       for (Index c = 0; c < fitted.rows; ++c) {
+        if (!is_stale(batch_[c])) continue;
         std::copy_n(fitted[c], fitted.cols, batch_[c]->dual_fitted.data() + first);
       }
     });
@@ -93,7 +97,7 @@ template <class T>
 double run_coordinate_passes(const Batch& batch, View<const T> kernel, const Accuracy& accuracy,
                              Team& team) {
   const Index count = length(batch);
-  const Index parts = 2 * blocks_of(count, 26);
+  const Index parts = 2 * blocks_of(count, 2 * kMostTogether);
   std::atomic<Index> passes = 0;
   team.run_blocks(count, blocks_of(count, parts), [&](Index first, Index size) {
     Passes<T> part({batch.begin() + first, batch.begin() + first + size}, kernel);

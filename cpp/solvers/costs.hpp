@@ -1,6 +1,6 @@
 // What the solvers' steps cost, counted in single-precision operations of a large matrix product.
 // The solvers choose by these counts and never by a clock, so that results repeat. The constants
-// were fitted to kertile-bench; they decide speed alone.
+// were fitted to timings on real data; they decide speed alone.
 #pragma once
 
 namespace kertile::costs {
@@ -15,6 +15,9 @@ constexpr double product(double entries, double columns, double bytes) {
 constexpr double inverse(double rows, double bytes) {
   return bytes * rows * rows * (0.35 * rows + 100);
 }
+
+// With the ideal ρ, for a gap that must fall by this many powers of ten.
+constexpr double sweep_iterations(double digits) { return 6 + 5 * digits; }
 
 // The passes over one problem's rows in one iteration of the sweep.
 constexpr double row_passes(double rows) { return 500 * rows; }

@@ -8,6 +8,9 @@
 namespace kertile {
 namespace {
 
+constexpr int kPolishRounds = 10;
+constexpr int kPolishSteps = 60;  // Of Newton's method, in each round.
+
 class Repair {
  public:
   Repair(const Problem& problem, const SweepState& state, View<const double> leading)
@@ -161,14 +164,14 @@ void polish_dual(Problem& problem, double rho, const Vector& rho_shape, View<con
   Vector fitted = problem.fitted;
   Vector dual = problem.dual;
   double best = problem.gap;
-  for (int round = 0; round < 10 && best > 0.3 * allowed; ++round, rho *= 0.2) {
+  for (int round = 0; round < kPolishRounds && best > 0.3 * allowed; ++round, rho *= 0.2) {
     const SweepState state{rho,           1,           rho_shape.data(), coef.data(),
                            fitted.data(), dual.data(), nullptr};
     Repair repair(problem, state, factor);
     repair.take_proximal_point();
     int steps = 0;
     for (repair.estimate_gap(); repair.defect() > 0.1 * allowed; repair.estimate_gap()) {
-      if (++steps > 60 || !repair.newton_step(team)) break;
+      if (++steps > kPolishSteps || !repair.newton_step(team)) break;
     }
     repair.move_fitted(fitted);
     coef = dual = repair.dual();

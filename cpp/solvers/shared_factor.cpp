@@ -6,6 +6,26 @@
 #include "solvers/costs.hpp"
 
 namespace kertile {
+namespace {
+
+// Rounding errors grow with the condition number, and must stay well below the step itself.
+constexpr double kSingleCondition = 6e5;
+constexpr double kDoubleCondition = 1e13;
+// The norm of what a partial factor leaves out, over ρ: for the sweep, and for polishing.
+constexpr double kLowRankError = 0.02;
+constexpr double kCompleteError = 1e-4;
+constexpr Index kMostCompleteRank = 1000;
+
+// On a path a factor serves the next λ too. So it is charged only a share of its cost, and made
+// for a ρ that is smaller by the lead. A factor of low rank is cheaper to replace.
+struct Lookahead {
+  double share = 1;
+  double lead = 1;
+};
+constexpr Lookahead kDenseLookahead{0.5, 2};
+constexpr Lookahead kLowRankLookahead{0.7, 1.5};
+
+}  // namespace
 
 Vector reciprocal_weights(const Vector& weights) {
   const double mean = std::accumulate(weights.begin(), weights.end(), 0.0) / length(weights);
@@ -40,7 +60,7 @@ void SharedFactor::reset() {
   low_rank_.reset();
   current_ = nullptr;
   norm_ = mean_row_sum(inputs_.gram, inputs_.rho_shape);
-  least_rho_ = 1e-13 * norm_;
+  least_rho_ = norm_ / kDoubleCondition;
   strictness_ = 0;
 }
 
@@ -64,29 +84,32 @@ double SharedFactor::solve_cost(const Factor* factor, double columns) const {
 }
 
 double SharedFactor::sweep_cost(const Request& request, double rho, double solve) const {
+  // Beyond a factor of about two either way, iterations grow in proportion to the mismatch.
   const double mismatch = std::max(request.rho, least_rho_) / rho;
   const double passes = costs::row_passes(static_cast<double>(inputs_.gram.size()));
   return request.iterations * std::max({1.0, 0.6 / mismatch, 0.5 * mismatch}) *
          (solve + request.columns * passes);
 }
 
-SharedFactor::Plan SharedFactor::plan_dense(const Request& request, double rho) {
+SharedFactor::Plan SharedFactor::plan_dense(const Request& request) {
+  const Lookahead ahead = request.on_path ? kDenseLookahead : Lookahead();
+  const double rho = std::max(request.rho / ahead.lead, least_rho_);
   const auto plan_for = [&](auto& factor) {
-    const double cost = factor.build_cost() * (request.on_path ? 0.5 : 1) +
+    const double cost = ahead.share * factor.build_cost() +
                         sweep_cost(request, rho, factor.solve_cost(request.columns));
     return factor.needed_bytes() <= budget_ ? Plan{&factor, rho, cost, factor.needed_bytes()}
                                             : Plan{};
   };
-  // Rounding errors grow with the condition number, and must stay well below the step itself.
-  return request.fits_single && strictness_ == 0 && norm_ < 6e5 * rho ? plan_for(single_)
-                                                                      : plan_for(double_);
+  const bool single = request.fits_single && strictness_ == 0 && norm_ < kSingleCondition * rho;
+  return single ? plan_for(single_) : plan_for(double_);
 }
 
-SharedFactor::Plan SharedFactor::plan_low_rank(const Request& request, double rho,
-                                               double cost_limit) {
+SharedFactor::Plan SharedFactor::plan_low_rank(const Request& request, double cost_limit) {
+  const Lookahead ahead = request.on_path ? kLowRankLookahead : Lookahead();
+  const double rho = std::max(request.rho / ahead.lead, least_rho_);
   const auto cost_at = [&](Index pivots) {
     const auto rank = static_cast<double>(pivots);
-    return low_rank_.build_cost(rank) * (request.on_path ? 0.7 : 1) +
+    return ahead.share * low_rank_.build_cost(rank) +
            sweep_cost(request, rho, low_rank_.solve_cost(rank, request.columns));
   };
   const double room = budget_ - single_.bytes() - double_.bytes();
@@ -97,7 +120,7 @@ SharedFactor::Plan SharedFactor::plan_low_rank(const Request& request, double rh
       most = rank;
     }
   }
-  if (!low_rank_.reach(0.02 * rho * std::pow(0.1, strictness_), most)) return {};
+  if (!low_rank_.reach(kLowRankError * rho * std::pow(0.1, strictness_), most)) return {};
   return {&low_rank_, rho, cost_at(low_rank_.rank()), low_rank_.bytes()};
 }
 
@@ -108,11 +131,8 @@ SharedFactor::Plan SharedFactor::plan(const Request& request, double cost_limit)
     consider({current_, rho_, sweep_cost(request, rho_, solve_cost(current_, request.columns)),
               bytes(), true});
   }
-  const auto rho_for = [&](double lead) {
-    return std::max(request.rho / (request.on_path ? lead : 1), least_rho_);
-  };
-  consider(plan_dense(request, rho_for(2)));
-  consider(plan_low_rank(request, rho_for(1.5), std::min(best.cost, cost_limit)));
+  consider(plan_dense(request));
+  consider(plan_low_rank(request, std::min(best.cost, cost_limit)));
   return best;
 }
 
@@ -123,18 +143,18 @@ Index SharedFactor::most_leading() const {
 }
 
 View<const double> SharedFactor::complete(double rho) {
-  const bool reached = leading_.grow(1e-4 * rho, std::min<Index>(most_leading(), 1000));
+  const bool reached =
+      leading_.grow(kCompleteError * rho, std::min(most_leading(), kMostCompleteRank));
   return reached ? leading_.rows() : View<const double>();
 }
 
-View<const double> SharedFactor::leading(int effort) {
+View<const double> SharedFactor::leading(bool more) {
   // With few rows, iterations are cheaper than repairs, until they have failed.
-  const Index n = inputs_.gram.size();
-  const Index usual = std::min<Index>(n / 48, 40);
-  const Index wanted = effort == 0 ? usual : std::max<Index>(2 * usual, 64);
-  const Index directions = std::min(wanted, most_leading());
-  if (directions >= 8) leading_.grow_to(directions);
-  return leading_.rows().slice(0, directions >= 8 ? std::min(directions, leading_.rank()) : 0);
+  const Index usual = std::min<Index>(inputs_.gram.size() / 48, 40);
+  const Index directions = std::min(more ? std::max<Index>(2 * usual, 64) : usual, most_leading());
+  if (directions < 8) return {};
+  leading_.grow_to(directions);
+  return leading_.rows().slice(0, std::min(directions, leading_.rank()));
 }
 
 bool SharedFactor::build(const Plan& plan) {

@@ -47,8 +47,8 @@ class SharedFactor {
   bool build(const Plan& plan);
 
   const Vector& rho_shape() const { return inputs_.rho_shape; }
-  // A few rows L with K ≈ LᵀL in its strongest directions; more for a greater effort.
-  View<const double> leading(int effort);
+  // A few rows L with K ≈ LᵀL in its strongest directions, or about twice as many.
+  View<const double> leading(bool more);
   // Enough of them to leave out far less than ρ, or none if that takes too many.
   View<const double> complete(double rho);
   // About the largest eigenvalue of the weighted kernel matrix.
@@ -60,8 +60,8 @@ class SharedFactor {
   Index most_leading() const;
   double solve_cost(const Factor* factor, double columns) const;
   double sweep_cost(const Request& request, double rho, double solve) const;
-  Plan plan_dense(const Request& request, double rho);
-  Plan plan_low_rank(const Request& request, double rho, double cost_limit);
+  Plan plan_dense(const Request& request);
+  Plan plan_low_rank(const Request& request, double cost_limit);
 
   FactorInputs inputs_;
   double budget_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "solvers/smo.hpp"
+#include "solvers/smo_batch.hpp"
 #include "solvers/sweep.hpp"
 
 namespace kertile {
@@ -39,27 +39,28 @@ class Solver {
   struct Job {
     Accuracy accuracy;
     bool on_path;
-    int round;
+    int round;  // Each gives the problems that are left twice the effort of the one before.
   };
 
-  std::vector<std::pair<Batch, double>> group_by_rho(const Batch& batch);
+  // Problems that one factor can serve.
+  struct Group {
+    Batch batch;
+    double rho = 0;
+  };
+
   Batch unsolved(const Batch& batch, const Accuracy& accuracy) const;
-  bool can_sweep(const Problem& problem) const;
-  Index steps_left(const Problem& problem, const Accuracy& accuracy) const;
-  double expected_smo_cost(const Batch& batch, double rho, double digits) const;
-  void solve_group(Batch batch, double rho, const Job& job);
-  double smo(const Batch& batch, const Job& job, double budget);
-  template <class T>
-  double smo_with(RowCache<T>& cache, const Batch& batch, const Accuracy& accuracy, double budget);
-  void polish(const Batch& batch, double rho, const Accuracy& accuracy);
+  std::vector<Group> group_by_rho(const Batch& batch);
+  void work_on(Group group, const Job& job);
+  void race(Group group, const Job& job);
+  double smo(const Batch& batch, const Accuracy& accuracy, double budget);
   void sweep(const Batch& batch, const SharedFactor::Plan& plan, const Job& job);
+  void polish(const Group& group, const Accuracy& accuracy);
 
   Gram& gram_;
   const std::vector<Fold>& folds_;
   SolverSettings settings_;
   Team& team_;
-  RowCache<float> single_rows_;
-  RowCache<double> double_rows_;
+  SmoBatch smo_;
   SharedFactor factor_;
   double smo_surprise_ = 1;  // What SMO last cost at this width, over what was expected.
   SolverCounts counts_;

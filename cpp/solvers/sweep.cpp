@@ -8,16 +8,21 @@
 namespace kertile {
 namespace {
 
+constexpr double kRelaxation = 1.7;
+// A failed check costs several iterations, so the first comes at this share of the allowed gap.
+constexpr double kCaution = 0.6;
+constexpr Index kSlowIterations = 24;
+
 struct Column {
   Problem* problem;
-  Index limit;     // On the problem's count of iterations.
-  double caution;  // The share of the allowed gap that its estimate must reach.
+  Index limit;                // On the problem's count of iterations.
+  double caution = kCaution;  // The share of the allowed gap that its estimate must reach.
   Vector dual = {};
   Vector multiplier = {};
   double preferred_rho = 0;
   Index iterations = 0;
   double row_gaps = 0;  // The part of the gap that is known without a product.
-  double estimate = 0;
+  double estimate = 0;  // Of the whole gap.
   double drift = HUGE_VAL;
   bool drift_shrinks = true;
   Index next_repair = 0;
@@ -42,7 +47,7 @@ class Sweep {
     for (Problem* problem : batch) {
       Index limit = problem->iterations() + setting_.iterations;
       if (accuracy_.max_iter > 0) limit = std::min(limit, accuracy_.max_iter);
-      columns.push_back({problem, limit, 0.6});
+      columns.push_back({problem, limit});
     }
     std::stable_sort(columns.begin(), columns.end(), [](const Column& a, const Column& b) {
       return a.problem->objective->fold < b.problem->objective->fold;
@@ -58,13 +63,9 @@ class Sweep {
  private:
   SweepState state(Column& column) const {
     Problem& problem = *column.problem;
-    return {setting_.rho,
-            1.7,
-            setting_.rho_shape.data(),
-            problem.coef.data(),
-            problem.fitted.data(),
-            column.dual.data(),
-            column.multiplier.data()};
+    return {
+        setting_.rho,          kRelaxation,        setting_.rho_shape.data(), problem.coef.data(),
+        problem.fitted.data(), column.dual.data(), column.multiplier.data()};
   }
 
   // From the residuals of the best model so far, split into a dual point and its multiplier.
@@ -80,6 +81,7 @@ class Sweep {
     for (Index i = 0; i < terms.size; ++i) {
       pull[i] = rho(i) * problem.dual[i] + terms.target[i] - problem.fitted[i];
       if (guide.empty()) continue;
+      // Rows that the guide misses clearly start at their bound, and the rest part of the way.
       const double residual = terms.target[i] - guide[i];
       const double cost = terms.scale * terms.share[i];
       pull[i] = rho(i) * proximal(terms.loss, cost, 0.3 * rho(i), residual) + residual;
@@ -147,7 +149,7 @@ class Sweep {
   // close the rows' gaps, and a small one the distance between the model and the dual point.
   void rebalance(const Column& column) const {
     Problem& problem = *column.problem;
-    if (!is_boxed(problem.objective->loss) || column.iterations < 24) return;
+    if (!is_boxed(problem.objective->loss) || column.iterations < kSlowIterations) return;
     const double share = column.row_gaps / nonzero(problem.gap);
     const double stride = problem.meets(accuracy_) ? 2 : 6;
     const double used = setting_.rho / column.preferred_rho;
@@ -179,7 +181,7 @@ class Sweep {
       if (problem.meets(accuracy_) || spent) rebalance(column);
       if (problem.meets(accuracy_)) continue;
       sound = sound && column.drift_shrinks;
-      column.caution *= std::max(0.6 * problem.allowed_gap(accuracy_) / problem.gap, 0.15);
+      column.caution *= std::max(kCaution * problem.allowed_gap(accuracy_) / problem.gap, 0.15);
       if (!spent) remaining.push_back(std::move(column));
     }
     columns = std::move(remaining);
@@ -219,7 +221,7 @@ double preferred_rho(const Problem& problem, const Vector& rho_shape) {
   const double optimism = norm == 0 && problem.guide.empty() ? 0.5 : 1;
   // At a kink the residuals vanish near interpolation, and the kernel's curvature takes over.
   return problem.rho_bias *
-         (1 * optimism * ratio / cost + 2 * std::max(norm, 0.0) / nonzero(duals));
+         (1.3 * optimism * ratio / cost + 2.5 * std::max(norm, 0.0) / nonzero(duals));
 }
 
 bool run_sweep(const Batch& batch, const SweepSetting& setting, const Accuracy& accuracy,
