@@ -1,0 +1,41 @@
+"""Time the default SVRs on one thread and on two, and with 5 levels and with 99.
+
+python bench/threads_levels.py --data FOLDER
+"""
+
+import argparse
+from pathlib import Path
+
+import data
+import numpy as np
+from race import run_defaults
+
+PERCENTILES = list(np.arange(1, 100) / 100)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, required=True, help="a folder of CSV files")
+    parser.add_argument("--sets", nargs="+", help="these sets in place of the race's")
+    options = parser.parse_args()
+    print(data.machine())
+    for loss in data.LOSSES:
+        speedups, slowdowns = [], []
+        for split in data.load_suite(options.data, "race", options.sets):
+            one, two, many = (
+                run_defaults("SVR", split, loss, levels, threads=threads).fit_seconds
+                for levels, threads in ((data.LEVELS, 1), (data.LEVELS, 2), (PERCENTILES, 2))
+            )
+            speedups.append(one / two)
+            slowdowns.append(many / two)
+            print(f"{loss:10}{split.name:14}{one:6.2f} s, {two:6.2f} s, {many:6.2f} s", flush=True)
+        print(
+            f"{loss}: two threads are {data.geometric_mean(speedups):.2f}x as fast as one; "
+            f"99 levels take {data.geometric_mean(slowdowns):.2f}x the time of 5"
+        )
+
+
+if __name__ == "__main__":
+    main()
