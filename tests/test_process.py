@@ -90,9 +90,9 @@ def test_memory_stays_near_cache_size_and_the_data():
 
     queries = wave(2_000_000)[0]
     for kind in QuantileSVR, ExpectileRegressor:  # Prediction is the same for either loss.
-        model = kind(cache_size=128).fit(*wave(50))
+        model = kind(cache_size=256).fit(*wave(50))
         growth = peak_growth(lambda: model.predict(queries))
-        assert growth < 128 + 6 * queries.nbytes / 2**20, (kind, growth)
+        assert growth < 256 + 6 * queries.nbytes / 2**20, (kind, growth)
     """
     )
 
