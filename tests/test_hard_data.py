@@ -93,7 +93,7 @@ def test_constant_columns_change_nothing(kind):
 
 
 @each_estimator
-@pytest.mark.parametrize("value", [3.5, 0.0, -1e300])
+@pytest.mark.parametrize("value", [3.5, 0.0, -1e200])
 def test_a_constant_target_is_predicted_at_every_level(kind, value):
     model = kind(LEVELS).fit(wave()[0], np.full(500, value))
     assert_allclose(model.predict(np.r_[GRID, [[1e6]]]), value, rtol=1e-12)

@@ -85,7 +85,10 @@ def test_a_bad_level_shows_the_value_and_the_range(kind, level):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        *[("y", with_entry(np.arange(20), entry)) for entry in (np.nan, np.inf, None, "a", 1j)],
+        *[
+            ("y", with_entry(np.arange(20), entry))
+            for entry in (np.nan, np.inf, 1e308, None, "a", 1j)
+        ],
         ("y", np.ma.masked_equal(np.arange(20), 3)),
         ("y", pd.array([None, *range(19)], dtype="Int64")),
         ("y", np.arange(20) * 1j),

@@ -12,6 +12,7 @@ Rows = NDArray[np.intp]
 
 MOST_ROWS = 100_000_000
 MOST_FEATURES = 100_000
+LARGEST_TARGET = 1e250  # Predictions and coefficients may be far larger, and must not overflow.
 
 
 @dataclass(frozen=True)
@@ -109,9 +110,12 @@ def check_rows(X: Array, y: Any, sample_weight: Any, groups: Any) -> TrainingDat
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
     rows = len(X)
+    targets = check_column("y", y, rows)
+    if (size := np.abs(targets).max()) > LARGEST_TARGET:
+        raise ValueError(f"y has a value of size {size:g}; the limit is {LARGEST_TARGET:g}.")
     return TrainingData(
         X,
-        check_column("y", y, rows),
+        targets,
         _check_weights(sample_weight, rows),
         _number_groups(groups, rows),
     )

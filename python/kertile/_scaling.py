@@ -56,4 +56,4 @@ def target_scaling(y: Array, weights: Array) -> Scaling:
         return Scaling(median, abs(median) or 1.0)
     cap = weighted_quantile(halves, weights, 0.8)
     share = float(np.average(np.minimum(halves, cap) / cap, weights=weights))
-    return Scaling(median, min(2.85 * share * cap, np.finfo(float).max))
+    return Scaling(median, 2.85 * share * cap)
