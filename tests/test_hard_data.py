@@ -1,9 +1,12 @@
 """Data that has broken other libraries of this kind, with the right answer for each."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
+from sklearn.exceptions import ConvergenceWarning
 
 from kertile import ExpectileSVR, QuantileSVR
 from reference import best_constant, losses
@@ -174,6 +177,26 @@ def test_targets_that_are_mostly_zero(kind):
     predicted = kind().fit(X, y).predict(GRID)
     assert 0 <= predicted.min() <= predicted[GRID[:, 0] < 0.7].max() < 0.1
     assert predicted[GRID[:, 0] > 0.83].mean() == pytest.approx(6, abs=0.3)
+
+
+@each_estimator
+def test_predictions_stop_where_the_targets_pile_up(kind):
+    X, _ = wave()
+    noise = np.random.default_rng(1).normal(size=500)
+    y = np.clip(1.3 * np.sin(2 * np.pi * X[:, 0]) + 0.2 * noise, 0, 1)
+    predicted = kind(LEVELS).fit(X, y).predict(np.linspace(-1, 2, 301)[:, None])
+    assert (predicted.min(), predicted.max()) == (0, 1)
+
+
+@each_svr
+def test_a_hopeless_problem_ends_and_warns_unless_it_is_solved(kind):
+    X, y = wave(200)[0], np.random.default_rng(0).standard_cauchy(200)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        model = kind(lam=1e-12, width=1.0, standardize=False).fit(X, y)
+    constant = losses(y - model.intercept_, loss_of(kind), 0.5).mean()
+    assert caught or model.duality_gap_ <= 1e-3 * constant
+    assert losses(y - model.predict(X), loss_of(kind), 0.5).mean() <= constant
 
 
 @each_estimator

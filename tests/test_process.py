@@ -75,6 +75,17 @@ def test_a_forked_pool_gets_the_parents_results():
 
 
 @linux_only
+def test_the_default_threads_are_the_processors_that_the_process_may_use():
+    run_python("""
+        import os
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        from kertile._runtime import thread_count
+
+        assert [thread_count(n_jobs) for n_jobs in (-1, None, 3, -1000)] == [1, 1, 3, 1]
+    """)
+
+
+@linux_only
 def test_memory_stays_near_cache_size_and_the_data():
     run_python(
         MEMORY
@@ -87,6 +98,9 @@ def test_memory_stays_near_cache_size_and_the_data():
             growth = peak_growth(lambda: model.fit(X, y))
         assert growth < 30 + 25, (kind, growth)
         assert "QuantileRegressor" in str(caught[0].message)
+
+    growth = peak_growth(lambda: ExpectileRegressor(cache_size=30).fit(X[:12_000], y[:12_000]))
+    assert growth < 30 + 70, growth  # A whole matrix would take 550 MB.
 
     queries = wave(2_000_000)[0]
     for kind in QuantileSVR, ExpectileRegressor:  # Prediction is the same for either loss.

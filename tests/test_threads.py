@@ -2,12 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import joblib
 import pytest
 from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from kertile._runtime import serial_blas, thread_count
+from kertile._runtime import serial_blas
 from samples import GRID, LEVELS, each_estimator, hills, wave
 
 
@@ -23,11 +22,6 @@ def test_any_n_jobs_gives_the_same_bits(kind):
     )
     for predicted in others:
         assert_array_equal(predicted, first)
-
-
-def test_the_default_is_the_processors_that_this_process_may_use():
-    assert thread_count(-1) == joblib.cpu_count()
-    assert [thread_count(n_jobs) for n_jobs in (None, 3, -1000)] == [1, 3, 1]
 
 
 @each_estimator
