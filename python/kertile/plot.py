@@ -166,7 +166,9 @@ def _name(column: Any) -> str:
     return "" if name is None else str(name)
 
 
-def _positions(x: ArrayLike) -> NDArray[Any]:
+def _positions(x: Any) -> NDArray[Any]:
+    if str(getattr(x, "dtype", "")).startswith("period"):  # pandas' own; matplotlib needs times.
+        x = getattr(x, "dt", x).to_timestamp()
     positions = np.asarray(x)
     if positions.ndim == 2 and positions.shape[1] == 1:
         positions = positions[:, 0]
@@ -175,8 +177,6 @@ def _positions(x: ArrayLike) -> NDArray[Any]:
             "A fan chart runs along one column of numbers or times; got shape "
             f"{positions.shape} of {positions.dtype}. Parse dates that are held as text."
         )
-    if hasattr(positions[0], "to_timestamp"):  # pandas' periods, which matplotlib does not know.
-        return np.array([period.to_timestamp() for period in positions])
     return positions
 
 
