@@ -22,8 +22,7 @@ struct FinalFit {
   SolverCounts counts;
 };
 
-// Fits each level on all the rows, at its own grid point. Levels of one width share the kernel
-// cache and the factor.
+// Fits each level on all the rows, at its own grid point.
 FinalFit fit_levels(const Task& task, const std::vector<GridPoint>& chosen, Team& team);
 
 }  // namespace kertile

@@ -62,6 +62,7 @@ class Search {
     visit(1, levels);
     refine(levels);
     probe_narrow_widths(levels);
+    if (validator_.rows() <= kFewRows) probe_wide_width(levels);
   }
 
  private:
@@ -120,6 +121,14 @@ class Search {
     }
   }
 
+  // With few rows, a handful of remote ones can favour an almost linear fit, beyond a plateau.
+  void probe_wide_width(const Indices& levels) {
+    int place = -kWidthReach;
+    for (const Index level : levels) place = std::max(place, profiles_[level].rbegin()->first + 1);
+    visit(std::max(place, 4), levels);
+    refine(levels);
+  }
+
   std::vector<Score> solve(int place, int step, const Indices& levels, bool on_path) {
     std::vector<Score> scores = validator_.score(levels, lam_at(step), accuracy_, on_path);
     for (const Score& score : scores) {
@@ -156,9 +165,7 @@ class Search {
     follow(place, start, 1, watches);
     for (const Index level : levels) {
       const PathBest& best = profiles_[level][place];
-      const bool hopeless = best.loss < HUGE_VAL && best.loss > 1.02 * records[level];
-      if (best.step == start && !hopeless)
-        watches.emplace(level, PathWatch(records[level], best.loss));
+      if (best.step == start) watches.emplace(level, PathWatch(records[level], best.loss));
     }
     follow(place, start - 1, -1, watches);
   }

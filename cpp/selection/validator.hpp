@@ -32,6 +32,7 @@ class Validator {
  public:
   Validator(const Task& task, const std::vector<Split>& splits, Team& team);
 
+  Index rows() const { return gram_.size(); }
   // About how many rows the kernel reaches from a typical one.
   double neighbours(double width) const;
 

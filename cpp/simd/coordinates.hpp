@@ -7,6 +7,10 @@
 namespace kertile {
 namespace {
 
+// Each pass reads one kernel row for the first time, most likely from main memory.
+template <class T>
+constexpr Index kAhead = 2048 / sizeof(T);
+
 // The index of the largest of gain_at(0), gain_at(kLanes)... with the first winning a tie.
 template <class T, class GainAt>
 Choice best_of(Index size, const GainAt& gain_at) {
@@ -43,6 +47,7 @@ template <class T>
 [[gnu::flatten]] Choice descend(Coordinates<T> set, const T* first, T first_step, const T* second,
                                 T second_step) {
   return best_of<T>(set.size, [=](Index i) {
+    __builtin_prefetch(second + i + kAhead<T>);
     const Vec<T> gradient =
         load(set.gradient + i) - first_step * load(first + i) - second_step * load(second + i);
     store(set.gradient + i, gradient);
@@ -54,6 +59,7 @@ template <class T>
 [[gnu::flatten]] Choice find_partner(Coordinates<T> set, const T* row, T step, T coupling) {
   const Vec<T> flattest = broadcast<T>(sizeof(T) == sizeof(float) ? 1e-6 : 1e-12);
   return best_of<T>(set.size, [=](Index i) {
+    __builtin_prefetch(row + i + kAhead<T>);
     const Vec<T> kernel = load(row + i);
     return gain_of(set, i, load(set.gradient + i) - step * kernel,
                    greatest(T{1} - coupling * kernel * kernel, flattest));

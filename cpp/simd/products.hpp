@@ -8,13 +8,13 @@ namespace kertile {
 namespace {
 
 // The sums, one vector of each row and one of a column must fit in the registers.
-constexpr int kProductRows = kVectorBytes == 64 ? 4 : 3;
-constexpr int kProductColumns = kVectorBytes == 64 ? 6 : 4;
+constexpr int kProductRows = kVectorBytes == 64 ? 6 : 3;
+constexpr int kProductColumns = 4;
 
 template <class T>
 struct ProductStrip {
   const T* rows[kProductRows];
-  const T* upcoming[kProductRows];  // Fetched from memory while `rows` is being used.
+  const T* upcoming;  // A row of the next strip, fetched from memory meanwhile.
   Index height;
   Index depth;
 };
@@ -28,7 +28,7 @@ void add_product_block(const ProductStrip<T>& strip, View<const T> columns, View
   for (Index k = 0; k < strip.depth; k += kLanes<T>) {
     Vec<T> values[kProductRows];
     for (int i = 0; i < kProductRows; ++i) values[i] = load(strip.rows[i] + k);
-    for (int i = 0; i < kProductRows; ++i) __builtin_prefetch(strip.upcoming[i] + k, 0, 2);
+    __builtin_prefetch(strip.upcoming + k, 0, 2);
     for (int c = 0; c < Columns; ++c) {
       const Vec<T> column = load(columns.data + c * columns.stride + k);
       for (int i = 0; i < kProductRows; ++i) sums[i][c] += values[i] * column;
@@ -46,7 +46,7 @@ void add_product_block(const ProductStrip<T>& strip, View<const T> columns, View
 
 template <class T>
 void add_products(View<const T> matrix, const Index* rows, View<const T> columns, View<T> out) {
-  constexpr Index kDepth = 6144 / sizeof(T);
+  constexpr Index kDepth = 4096 / sizeof(T);
   const auto row_at = [&](Index i) {
     const Index within = least(i, out.cols - 1);
     return matrix.data + (rows != nullptr ? rows[within] : within) * matrix.stride;
@@ -55,12 +55,10 @@ void add_products(View<const T> matrix, const Index* rows, View<const T> columns
   for (Index start = 0; start < matrix.cols; start += kDepth) {
     for (Index first = 0; first < out.cols; first += kProductRows) {
       ProductStrip<T> strip{{}, {}, out.cols - first, least(kDepth, matrix.cols - start)};
-      for (int i = 0; i < kProductRows; ++i) {
-        strip.rows[i] = row_at(first + i) + start;
-        strip.upcoming[i] = row_at(first + kProductRows + i) + start;
-      }
+      for (int i = 0; i < kProductRows; ++i) strip.rows[i] = row_at(first + i) + start;
       for (Index group = 0, c = 0; group < groups; ++group) {
         const Index count = (columns.rows - c) / (groups - group);
+        strip.upcoming = row_at(first + kProductRows + group % kProductRows) + start;
         add_product_block<T, kProductColumns>(
             strip, {columns.data + c * columns.stride + start, count, strip.depth, columns.stride},
             {out.data + c * out.stride + first, count, strip.height, out.stride});

@@ -37,7 +37,7 @@ bool DenseFactor<T>::build(double rho) {
     }
     if (!invert_spd(corner.view(), team)) definite = false;
   };
-  team.run(length(corners_), invert_corner);
+  team.run_large(length(corners_), invert_corner);
   return definite;
 }
 

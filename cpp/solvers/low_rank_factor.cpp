@@ -55,7 +55,7 @@ void LowRankFactor::extend_squares() {
   Matrix<double> whole(added, rank());
   add_square(1, rows, from, whole.view(), inputs_.team);
   squares_.resize(inputs_.folds.size());
-  inputs_.team.run(length(squares_), [&](Index fold) {
+  inputs_.team.run_large(length(squares_), [&](Index fold) {
     Matrix<double> square;
     square.reshape(rank(), rank());
     copy(squares_[fold].view().block(0, 0, from, from), square.view());
@@ -79,7 +79,7 @@ bool LowRankFactor::build(double rho) {
   rho_ = rho;
   inverses_.resize(squares_.size());
   std::atomic<bool> definite = true;
-  inputs_.team.run(length(inverses_), [&](Index fold) {
+  inputs_.team.run_large(length(inverses_), [&](Index fold) {
     Matrix<double>& inverse = inverses_[fold];
     inverse.reshape(rank(), rank());
     for (Index k = 0; k < rank(); ++k) {

@@ -13,7 +13,6 @@ constexpr int kFirstLateRound = 2;  // By then the sweep has been slow twice, an
 constexpr Index kFirstRoundIterations = 36;
 constexpr Index kMostSweepIterations = 4000;
 constexpr Index kHastySweepIterations = 100;
-constexpr Index kFewRows = 1000;   // Up to here, even a search's candidates are worth polishing.
 constexpr double kRhoSpread = 30;  // Within one group.
 
 SolverSettings less_distances(SolverSettings settings, Gram& gram, Team& team) {

@@ -5,6 +5,9 @@
 
 namespace kertile {
 
+// Up to here solves are cheap, and a search can afford to be thorough.
+constexpr Index kFewRows = 1000;
+
 struct SolverSettings {
   bool allow_sweep = true;
   bool allow_smo = true;
@@ -17,6 +20,14 @@ struct SolverCounts {
   Index factors = 0;
   Index rows_read = 0;
   Index rows_computed = 0;
+
+  void operator+=(const SolverCounts& other) {
+    smo_steps += other.smo_steps;
+    sweep_iterations += other.sweep_iterations;
+    factors += other.factors;
+    rows_read += other.rows_read;
+    rows_computed += other.rows_computed;
+  }
 };
 
 // Solves batches of problems that share a kernel matrix and a λ, each by whichever of SMO and the

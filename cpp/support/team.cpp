@@ -76,6 +76,14 @@ void Team::run(Index count, const std::function<void(Index)>& task) {
   if (failed_.exchange(false)) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
+void Team::run_large(Index count, const std::function<void(Index)>& task) {
+  const Index alone = count % size_;
+  run(count - alone, task);
+  for (Index index = count - alone; index < count; ++index) {
+    run(1, [&](Index /*only*/) { task(index); });
+  }
+}
+
 void Team::check() {
   if (failed_) throw Cancelled();
   if (std::this_thread::get_id() == caller_) poll();

@@ -39,6 +39,10 @@ class Team {
         [&](Index index) { task(index * block, std::min(block, count - index * block)); });
   }
 
+  // For a few large tasks that call `run` themselves. Those that would leave threads idle in the
+  // last round are run one at a time, each with the whole team.
+  void run_large(Index count, const std::function<void(Index)>& task);
+
   // Throws if the work has been cancelled. Long tasks call it now and then.
   void check();
 
