@@ -14,6 +14,7 @@ import resource
 import time
 import timeit
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 
 import data
 import joblib
@@ -46,8 +47,8 @@ def one_size(rows: int, threads: int) -> None:
 def by_rows(sizes: list[int], threads: int) -> None:
     print("| rows | fit, s | predict as many, s | peak MB | error |", flush=True)
     for rows in sizes:  # A process each, so that each has its own peak of memory.
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.apply(one_size, (rows, threads))
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            pool.submit(one_size, rows, threads).result()
 
 
 def by_lightgbm(sizes: list[int], threads: int) -> None:

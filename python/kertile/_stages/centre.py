@@ -109,7 +109,7 @@ def _cell_count(rows: int, cache_bytes: float) -> int:
     fitting = max(np.sqrt(cache_bytes / 8), 200)
     if rows <= min(EXACT_ROWS, fitting):
         return 1
-    own = min(np.interp(rows, (30_000, 100_000), (1200, 700)), fitting / 2)
+    own = min(np.interp(rows, (EXACT_ROWS, 5 * EXACT_ROWS), (1200, 750)), fitting / 2)
     return int(np.ceil(rows / own))
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kertile._data import Array, Rows
+from kertile._stages.sampling import in_blocks
 from kertile._stages.warping import SOFT_LIMIT
 
 SEGMENTS = 12
@@ -98,7 +99,7 @@ class Metric:
         return np.hstack([smooth, rough * self.scales[1]])
 
     def points(self, inputs: Array) -> Array:
-        return self.embed(self.segments.place(inputs))
+        return in_blocks(lambda block: self.embed(self.segments.place(block)), inputs)
 
     def pull_back(self, placed: Placed, points: Array, slopes: Array) -> tuple[Array, Array, Array]:
         """Turn a gradient with respect to the points into ones for scales, mix and steepness."""

@@ -16,13 +16,14 @@ from kertile._stages.held_out import fit_centre
 from kertile._stages.learning import Sample, learn_metric
 from kertile._stages.levels import anchor_levels
 from kertile._stages.novelty import Novelty
-from kertile._stages.sampling import sample_rows
+from kertile._stages.sampling import in_blocks, sample_rows
 from kertile._stages.validation import Validation
 from kertile._stages.warping import InputWarp, TargetWarp, soft_clip, tame
 
 STAGES = 6  # How often the progress bar advances.
 LEAST_ROWS = 5
 SUMMARY_ROWS = 10_000
+LEARNING_ROWS = 200_000
 ERROR_ROWS = 100_000
 
 
@@ -61,9 +62,9 @@ class Model:
         weights = _counting_weights(data.weights)
         some = sample_rows(len(data), SUMMARY_ROWS, random)
         self.input_warp = InputWarp(data.X[some], weights[some])
-        warped = self.input_warp.apply(data.X)
+        ranges = self.input_warp.apply(np.array([data.X.min(axis=0), data.X.max(axis=0)]))
         tamed = TrainingData(
-            soft_clip(warped),
+            in_blocks(lambda block: soft_clip(self.input_warp.apply(block)), data.X),
             tame(data.y),
             _precisions(data.weights, validation.copies),
             data.groups,
@@ -72,8 +73,8 @@ class Model:
         sample = _learning_sample(tamed, validation, random)
         metric, spent = learn_metric(sample, random, resources.threads, resources.advance)
         self.metric = metric
-        target_warp = TargetWarp(sample.y, self.metric.parameters.skew[0], sample.bounds)
-        self.relevance = self.metric.relevance(tamed.X[random.permutation(some)])
+        target_warp = TargetWarp(sample.y, metric.parameters.skew[0], sample.bounds)
+        self.relevance = metric.relevance(tamed.X[random.permutation(some)])
 
         rows = self._observations(tamed, target_warp, validation)
         softening = 0.02 * np.median(rows.noise) + metric.least_noise
@@ -82,11 +83,11 @@ class Model:
             kernel, rows, anchor_levels(levels), validation, resources
         )
         self.recalls = validation.recalls
-        self.novelty = Novelty(warped, self.relevance, survey[:, NEAREST])
+        self.novelty = Novelty(ranges, self.relevance, survey[:, NEAREST])
 
         some = sample_rows(len(seen), ERROR_ROWS, random)
         seen = seen[some]
-        self.errors = Errors(target_warp, self.relevance, spent, self.metric.mixture.rounded)
+        self.errors = Errors(target_warp, self.relevance, spent, metric.mixture.rounded)
         self.errors.fit(
             HeldOut(
                 tamed.X[seen],
@@ -137,6 +138,7 @@ def _learning_sample(
     own = np.arange(len(data))
     chance = random.random(len(data)) < 2 * data.weights
     kept = np.flatnonzero((validation.copies == own) & chance)
-    sample = data.take(kept if len(kept) >= LEAST_ROWS else own)
+    kept = kept if len(kept) >= LEAST_ROWS else own
+    sample = data.take(kept[sample_rows(len(kept), LEARNING_ROWS, random)])
     bounds = min(data.y.min(), -0.3), max(data.y.max(), 0.3)
     return Sample(sample.X, sample.y, sample.groups, bounds, validation.kin)

@@ -13,12 +13,12 @@ def _smooth_step(values: Array) -> Array:
 class Novelty:
     """A row is novel if it lies well outside the inputs' ranges, or in a gap between the rows."""
 
-    def __init__(self, warped: Array, relevance: Array, nearest: Array) -> None:
+    def __init__(self, ranges: Array, relevance: Array, nearest: Array) -> None:
         """`nearest` is each training row's kernel distance to the next."""
-        self.low, self.high = warped.min(axis=0), warped.max(axis=0)
+        self.low, self.high = ranges
         # An input that hardly matters must be further out to count.
         self.units = (self.high - self.low) / np.sqrt(np.maximum(relevance / relevance.max(), 0.01))
-        self.slack = 0.25 + 10 / len(warped)  # Few rows span only part of the true range.
+        self.slack = 0.25 + 10 / len(nearest)  # Few rows span only part of the true range.
         self.usual, self.typical = np.quantile(nearest, 0.99), relevance.sum()
 
     def measure(self, warped: Array, nearest: Array) -> Array:
