@@ -4,6 +4,7 @@ A data folder holds one numeric CSV file for each set, plain or gzipped, with a 
 target in the last column. docs/datasets.md says where the public sets come from.
 """
 
+import argparse
 import os
 import platform
 from collections.abc import Iterable, Sequence
@@ -122,6 +123,16 @@ def band_coverage(y: Array, predictions: Array) -> float:
 def geometric_mean(values: Iterable[float]) -> float:
     """Return the geometric mean, the average to take of ratios."""
     return float(gmean(list(values)))
+
+
+def parse_sets(description: str | None) -> argparse.Namespace:
+    """Read the command line of a benchmark that takes only `--data` and `--sets`."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, required=True, help="a folder of CSV files")
+    parser.add_argument("--sets", nargs="+", help="these sets in place of the suite's")
+    return parser.parse_args()
 
 
 def machine() -> dict[str, Any]:

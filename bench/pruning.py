@@ -2,13 +2,11 @@
 
     python bench/pruning.py --data FOLDER
 
-The full grid has the search's spacing, and 154 points. As in the search, its candidates are solved
+The full grid has the search's spacing, and 154 points. Its candidates are solved
 to a gap of 1%, and the chosen points again to the default tolerance.
 """
 
-import argparse
 import time
-from pathlib import Path
 from typing import Any
 
 import data
@@ -20,11 +18,11 @@ import kertile
 ESTIMATORS = {"quantile": kertile.QuantileSVR, "expectile": kertile.ExpectileSVR}
 
 
-def solve_grid(split: Split, loss: str, n_jobs: int = -1) -> Any:
+def solve_grid(split: Split, loss: str) -> Any:
     rows, features = split.X_train.shape
     lams = 10 ** np.arange(1.5, -5.1, -0.5) / (2 * rows)
     widths = np.sqrt(features) * 1.5 ** np.arange(-6, 5)
-    model = ESTIMATORS[loss](list(data.LEVELS), lam=lams, width=widths, tol=1e-2, n_jobs=n_jobs)
+    model = ESTIMATORS[loss](list(data.LEVELS), lam=lams, width=widths, tol=1e-2)
     return model.fit(split.X_train, split.y_train)
 
 
@@ -48,12 +46,7 @@ def compare(split: Split, loss: str) -> tuple[float, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--data", type=Path, required=True, help="a folder of CSV files")
-    parser.add_argument("--sets", nargs="+", help="these sets in place of all")
-    options = parser.parse_args()
+    options = data.parse_sets(__doc__)
     splits = data.load_suite(options.data, "medium", options.sets)
     for loss in data.LOSSES:
         ratios = []

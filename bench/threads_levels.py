@@ -3,9 +3,6 @@
 python bench/threads_levels.py --data FOLDER
 """
 
-import argparse
-from pathlib import Path
-
 import data
 import numpy as np
 from race import run_defaults
@@ -14,12 +11,7 @@ PERCENTILES = list(np.arange(1, 100) / 100)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--data", type=Path, required=True, help="a folder of CSV files")
-    parser.add_argument("--sets", nargs="+", help="these sets in place of the race's")
-    options = parser.parse_args()
+    options = data.parse_sets(__doc__)
     print(data.machine())
     for loss in data.LOSSES:
         speedups, slowdowns = [], []
