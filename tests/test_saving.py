@@ -8,11 +8,11 @@ import pickle
 import joblib
 import pandas as pd
 import pytest
-from numpy.testing import assert_equal
+from numpy.testing import assert_allclose, assert_equal
 
 from kertile import _saving
 from samples import each_estimator, hills, run_python
-from saved_models import answers, small_models
+from saved_models import FOLDER, answers, small_models
 
 
 @pytest.fixture(scope="module")
@@ -88,3 +88,14 @@ def test_a_newer_format_says_so_even_if_it_has_classes_that_we_lack(models, monk
         blob = pickle.dumps(model)
     with pytest.raises(ValueError, match="Upgrade kertile"):
         pickle.loads(blob)
+
+
+@pytest.mark.parametrize("number", range(1, _saving.FORMAT + 1))
+def test_models_of_every_format_give_their_old_answers(number):
+    paths = sorted((FOLDER / f"format_{number}").glob("*.pickle"))
+    assert len(paths) >= 5
+    for path in paths:
+        model, X, expected = pickle.loads(path.read_bytes())
+        found = answers(model, X)
+        for name in expected:
+            assert_allclose(found[name], expected[name], atol=1e-6, err_msg=f"{path.name} {name}")
