@@ -3,11 +3,20 @@
 python bench/threads_levels.py --data FOLDER
 """
 
+from collections.abc import Sequence
+
 import data
 import numpy as np
 from race import run_defaults
 
 PERCENTILES = list(np.arange(1, 100) / 100)
+
+
+def seconds(split: data.Split, loss: str, levels: Sequence[float], threads: int) -> float:
+    """Return the quicker of two fits, since one that lasts a second is easily disturbed."""
+    return min(
+        run_defaults("SVR", split, loss, levels, threads=threads).fit_seconds for _ in range(2)
+    )
 
 
 def main() -> None:
@@ -17,7 +26,7 @@ def main() -> None:
         speedups, slowdowns = [], []
         for split in data.load_suite(options.data, "race", options.sets):
             one, two, many = (
-                run_defaults("SVR", split, loss, levels, threads=threads).fit_seconds
+                seconds(split, loss, levels, threads)
                 for levels, threads in ((data.LEVELS, 1), (data.LEVELS, 2), (PERCENTILES, 2))
             )
             speedups.append(one / two)
