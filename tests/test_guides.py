@@ -24,6 +24,12 @@ def run(page):
     return SimpleNamespace(**names)
 
 
+def test_readme():
+    page = run("../README.md")
+    assert np.array_equal(page.band, page.quantiles[:, [0, 2]])
+    assert 0.8 < metrics.interval_coverage(page.y_test, page.band) < 0.99
+
+
 def test_intervals():
     guide = run("guides/intervals.md")
     assert 0.8 < guide.coverage < 0.99

@@ -165,7 +165,9 @@ class Search {
     follow(place, start, 1, watches);
     for (const Index level : levels) {
       const PathBest& best = profiles_[level][place];
-      if (best.step == start) watches.emplace(level, PathWatch(records[level], best.loss));
+      // With few rows the loss is too rough to forecast, and a larger λ costs next to nothing.
+      const double to_beat = validator_.rows() <= kFewRows ? HUGE_VAL : records[level];
+      if (best.step == start) watches.emplace(level, PathWatch(to_beat, best.loss));
     }
     follow(place, start - 1, -1, watches);
   }

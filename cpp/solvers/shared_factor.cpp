@@ -14,7 +14,7 @@ constexpr double kDoubleCondition = 1e13;
 // The norm of what a partial factor leaves out, over ρ: for the sweep, and for polishing.
 constexpr double kLowRankError = 0.02;
 constexpr double kCompleteError = 1e-4;
-constexpr Index kMostCompleteRank = 1000;
+constexpr Index kMostCompleteRank = 1500;
 
 // On a path a factor serves the next λ too. So it is charged only a share of its cost, and made
 // for a ρ that is smaller by the lead. A factor of low rank is cheaper to replace.
@@ -136,22 +136,24 @@ SharedFactor::Plan SharedFactor::plan(const Request& request, double cost_limit)
   return best;
 }
 
-// Each thread that uses them holds a copy of the free rows' part.
-Index SharedFactor::most_leading() const {
+// They are copied as they grow, and each thread that uses them copies the free rows' part.
+Index SharedFactor::most_leading(Index users) const {
   const Index n = inputs_.gram.size();
-  return std::min(n, static_cast<Index>((budget_ - bytes()) / (16 * sizeof(double) * n)));
+  const double copies = 2.5 + static_cast<double>(std::min<Index>(users, 16));
+  return std::min(n, static_cast<Index>((budget_ - bytes()) / (copies * sizeof(double) * n)));
 }
 
-View<const double> SharedFactor::complete(double rho) {
+View<const double> SharedFactor::complete(double rho, Index users) {
   const bool reached =
-      leading_.grow(kCompleteError * rho, std::min(most_leading(), kMostCompleteRank));
+      leading_.grow(kCompleteError * rho, std::min(most_leading(users), kMostCompleteRank));
   return reached ? leading_.rows() : View<const double>();
 }
 
 View<const double> SharedFactor::leading(bool more) {
   // With few rows, iterations are cheaper than repairs, until they have failed.
   const Index usual = std::min<Index>(inputs_.gram.size() / 48, 40);
-  const Index directions = std::min(more ? std::max<Index>(2 * usual, 64) : usual, most_leading());
+  const Index directions =
+      std::min(more ? std::max<Index>(2 * usual, 64) : usual, most_leading(Team::kMostThreads));
   if (directions < 8) return {};
   leading_.grow_to(directions);
   return leading_.rows().slice(0, std::min(directions, leading_.rank()));

@@ -50,14 +50,14 @@ class SharedFactor {
   // A few rows L with K ≈ LᵀL in its strongest directions, or about twice as many.
   View<const double> leading(bool more);
   // Enough of them to leave out far less than ρ, or none if that takes too many.
-  View<const double> complete(double rho);
+  View<const double> complete(double rho, Index users);
   // About the largest eigenvalue of the weighted kernel matrix.
   double norm() const { return norm_; }
   double bytes() const { return low_rank_.bytes() + single_.bytes() + double_.bytes(); }
   Index builds() const { return builds_; }
 
  private:
-  Index most_leading() const;
+  Index most_leading(Index users) const;
   double solve_cost(const Factor* factor, double columns) const;
   double sweep_cost(const Request& request, double rho, double solve) const;
   Plan plan_dense(const Request& request);

@@ -162,7 +162,7 @@ void Solver::sweep(const Batch& batch, const SharedFactor::Plan& plan, const Job
 }
 
 void Solver::polish(const Group& group, const Accuracy& accuracy) {
-  const View<const double> factor = factor_.complete(group.rho);
+  const View<const double> factor = factor_.complete(group.rho, length(group.batch));
   if (factor.rows == 0) return;
   team_.run(length(group.batch), [&](Index c) {
     polish_dual(*group.batch[c], group.rho, factor_.rho_shape(), factor, accuracy, team_);
