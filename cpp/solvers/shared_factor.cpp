@@ -138,9 +138,10 @@ SharedFactor::Plan SharedFactor::plan(const Request& request, double cost_limit)
 
 // They are copied as they grow, and each thread that uses them copies the free rows' part.
 Index SharedFactor::most_leading(Index users) const {
-  const Index n = inputs_.gram.size();
+  const auto n = static_cast<double>(inputs_.gram.size());
   const double copies = 2.5 + static_cast<double>(std::min<Index>(users, 16));
-  return std::min(n, static_cast<Index>((budget_ - bytes()) / (copies * sizeof(double) * n)));
+  return static_cast<Index>(
+      std::clamp((budget_ - bytes()) / (copies * sizeof(double) * n), 0.0, n));
 }
 
 View<const double> SharedFactor::complete(double rho, Index users) {

@@ -14,7 +14,7 @@ def sample_rows(count: int, most: int, random: np.random.Generator) -> Rows:
 
 def in_blocks(function: Callable[[Array], Array], rows: Array) -> Array:
     """Apply a function of rows in parts, so that its temporary arrays stay small."""
-    size = 2**18 // rows.shape[1] + 1
+    size = 2**18 // max(rows.shape[1], 1) + 1
     return np.concatenate([function(rows[at : at + size]) for at in range(0, len(rows), size)])
 
 
