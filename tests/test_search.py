@@ -165,3 +165,13 @@ def test_kept_distances_change_nothing(kind, kernel):
     kept, computed = (kind(0.7, cache_size=size, **grid).fit(X, y) for size in (1024, 0.5))
     assert_allclose(kept.cv_results_["mean_loss"], computed.cv_results_["mean_loss"], rtol=1e-3)
     assert_same(kept.predict(X), computed.predict(X), y, share=1e-3)
+
+
+@each_svr
+@pytest.mark.parametrize("seed", range(4))
+def test_a_change_of_units_leaves_the_choice_exactly_as_it_was(kind, seed):
+    X, y, weights = hills(120, seed=seed)
+    plain = kind(LEVELS).fit(X, y, weights)
+    other = kind(LEVELS).fit(0.3 * X + 7, 1e-6 * y, 1000 * weights)
+    assert_array_equal(other.lam_, plain.lam_)
+    assert_array_equal(other.width_, plain.width_)

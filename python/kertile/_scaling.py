@@ -22,6 +22,12 @@ class Scaling:
         return scaled
 
 
+def drop_last_digits(values: Array) -> Array:
+    """Round to 28 significant bits, far coarser than the errors that a change of units leaves."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.round(fractions * 2.0**28), exponents - 28)
+
+
 def weighted_quantile(values: Array, weights: Array, level: float) -> float:
     """Return the midpoint of all the quantiles at this level, which mirrors with the values."""
     lower = _core.best_constants(values, weights, "quantile", [level])[0]

@@ -21,7 +21,7 @@ from kertile._parameters import (
     refuse,
 )
 from kertile._runtime import ProgressBar, thread_count
-from kertile._scaling import Scaling, column_scaling, target_scaling
+from kertile._scaling import Scaling, column_scaling, drop_last_digits, target_scaling
 from kertile._splits import Split, Splitter, is_holdout
 
 SLOW_ROWS = 20_000
@@ -137,11 +137,18 @@ class BaseSVR(LevelEstimator):
                 raise ValueError(f"{name} has a value too large to fit: over 1e100, {unit}.")
         return x_scaling, y_scaling
 
-    def _task(self, data: TrainingData, y_scaling: Scaling) -> _core.Task:
+    def _task(self, data: TrainingData, y_scaling: Scaling, *, rough: bool = False) -> _core.Task:
+        X, y, weights = self._x_scaling_.apply(data.X), y_scaling.apply(data.y), data.weights
+        if rough:
+            # The search solves loosely, so last digits can tip its choice between close rivals.
+            # Without them, the same data in other units are the same bits and get the same choice.
+            weights = drop_last_digits(weights)
+            if self.standardize:
+                X, y = drop_last_digits(X), drop_last_digits(y)
         return _core.Task(
-            self._x_scaling_.apply(data.X),
-            y_scaling.apply(data.y),
-            data.weights,
+            X,
+            y,
+            weights,
             loss=self._loss,
             levels=self._distinct_levels_,
             tube=min(self._tube() / float(y_scaling.scale), 1e101),
@@ -168,7 +175,8 @@ class BaseSVR(LevelEstimator):
         for train, test in splits:
             low, high = y_scaling.apply(np.array(clip_bounds(self.clip, data.take(train))))
             clipped_splits.append((train, test, low, high))
-        found = self._task(data, y_scaling).select(clipped_splits, *grid, progress)
+        searches = not all(map(len, grid))
+        found = self._task(data, y_scaling, rough=searches).select(clipped_splits, *grid, progress)
         self._warn_unless(found["converged"], "validation")
         self.cv_results_ = found["results"]
         with np.errstate(over="ignore", invalid="ignore"):
