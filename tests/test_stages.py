@@ -128,3 +128,9 @@ def test_the_trend_counts_as_far_as_it_beats_the_cells(local_error, share):
     assert trend.share == pytest.approx(share, abs=0.1)
     assert np.abs(blended - truth).mean() < 0.015
     assert np.abs(trend.apply(points, local, 2) - truth).mean() < 0.015
+
+
+def test_a_linear_target_warp_copes_with_a_vast_range():
+    y = np.array([-1e15, -1.0, 0.0, 1.0, 3e15])
+    warp = TargetWarp(y, 0.0, (y.min(), y.max()))
+    assert_allclose(warp.invert(warp.apply(y))[[0, -1]], y[[0, -1]])

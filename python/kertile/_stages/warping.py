@@ -52,7 +52,8 @@ class TargetWarp:
 
     def __init__(self, y: Array, skew: float, bounds: tuple[float, float]) -> None:
         self.bounds = bounds
-        self.bend = skew / (-bounds[0] if skew > 0 else bounds[1]) or 1e-12
+        slightest = min(1e-12, -0.5 / bounds[0])  # Even this must keep the pole below the targets.
+        self.bend = skew / (-bounds[0] if skew > 0 else bounds[1]) or slightest
         logarithms = np.log1p(self.bend * y)
         bent = logarithms / self.bend
         self.shift, self.scale = bent.mean(), bent.std() or 1.0
