@@ -12,12 +12,12 @@ from numpy.testing import assert_allclose, assert_equal
 
 from kertile import _saving
 from samples import each_estimator, hills, run_python
-from saved_models import FOLDER, answers, small_models
+from saved_models import FOLDER, RECIPES, answers, fitted
 
 
 @pytest.fixture(scope="module")
 def models():
-    return list(small_models())
+    return list(map(fitted, RECIPES))
 
 
 class PlainUnpickler(pickle.Unpickler):
@@ -43,7 +43,9 @@ def test_a_new_process_gives_identical_answers(models, tmp_path):
 
 
 def test_a_deep_copy_outlives_its_original():
-    copies = [(copy.deepcopy(model), X, answers(model, X)) for model, X in small_models()]
+    copies = [
+        (copy.deepcopy(model), X, answers(model, X)) for model, X in map(fitted, ["frame", "svr"])
+    ]
     gc.collect()
     for model, X, expected in copies:
         assert_equal(answers(model, X), expected)
@@ -55,8 +57,8 @@ def test_a_model_works_from_read_only_mapped_memory(models, tmp_path):
         assert_equal(answers(loaded, X), answers(model, X))
 
 
-def test_state_holds_only_our_classes_arrays_and_built_in_types(models):
-    for model, _ in models:
+def test_state_holds_only_our_classes_arrays_and_built_in_types():
+    for model, _ in map(fitted, ["frame", "svr", "cells", "tail_risk_frame"]):
         assert type(PlainUnpickler(io.BytesIO(pickle.dumps(model))).load()) is type(model)
 
 
