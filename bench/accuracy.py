@@ -3,20 +3,15 @@
     python bench/accuracy.py peers --data FOLDER [--suite full] [--peers FILE]
     python bench/accuracy.py generated
     python bench/accuracy.py little --data FOLDER
-    python bench/accuracy.py stages --data FOLDER
 
 `peers` and `generated` fit tuned LightGBM, unless --peers names a CSV file of losses measured
 before on the same splits, with the columns suite, kind, set, method and loss. `little` compares
-with the plain SVR on few rows. `stages` leaves out one stage at a time.
+with the plain SVR on few rows.
 """
 
 import argparse
-import time
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
 import data
 import numpy as np
@@ -28,16 +23,6 @@ import kertile
 
 PEERS = ("liquidsvm", "lightgbm", "lightgbm_default", "catboost", "quantile_forest")
 INTEGER_TARGETS = ("abalone", "wine_red", "wine_white")
-
-# What to replace, and with what, to leave a stage out.
-STAGES: dict[str, tuple[str, Any]] = {
-    "learned metric": ("learning.Objective.improve", lambda self, v, _: (self(v), v)[1]),
-    "outlier weights": ("learning.TAIL_DEGREES", 1e9),
-    "spread": ("errors.Errors._clues", lambda _, inputs, *rest: np.zeros((len(inputs), 1))),
-    "SVR": ("levels.Levels.fit", lambda *_: None),
-    "blend": ("blend.Blend.fit", lambda *_: None),
-    "recall of copies": ("validation.COPIED_SHARE", 1),
-}
 
 # Targets from a signal of deviation about 1.
 NOISES: dict[str, Callable[[Array, np.random.Generator], Array]] = {
@@ -126,26 +111,11 @@ def on_little_data(splits: list[Split], threads: int) -> None:
         print_row(rows, *map(data.geometric_mean, ratios))
 
 
-def without_stages(splits: list[Split], threads: int) -> None:
-    print_header("left out", "pinball loss: geometric mean", "worst", "on", "processor time")
-    whole = None
-    for name in "nothing", *STAGES:
-        target, stand_in = STAGES.get(name, ("", None))
-        with patch(f"kertile._stages.{target}", stand_in) if target else nullcontext():
-            start = time.process_time()
-            found = [our_loss(split, "quantile", threads) for split in splits]
-            found.append(time.process_time() - start)
-        whole = whole or found
-        *ratios, seconds = np.divide(found, whole)
-        worst = splits[np.argmax(ratios)].name
-        print_row(name, data.geometric_mean(ratios), max(ratios), worst, f"{seconds:.2f}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("table", choices=("peers", "generated", "little", "stages"))
+    parser.add_argument("table", choices=("peers", "generated", "little"))
     parser.add_argument("--data", type=Path, help="a folder of CSV files, the target last")
     parser.add_argument("--suite", choices=("medium", "full"), default="medium")
     parser.add_argument("--sets", nargs="+", help="these sets in place of the suite's")
@@ -160,9 +130,7 @@ def main() -> None:
     splits = data.load_suite(options.data, options.suite, options.sets, options.seed)
     if options.table == "peers":
         return against_peers(splits, options)
-    return (on_little_data if options.table == "little" else without_stages)(
-        splits, options.threads
-    )
+    return on_little_data(splits, options.threads)
 
 
 if __name__ == "__main__":

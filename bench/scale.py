@@ -103,12 +103,7 @@ def on_cluster(rows: int, workers: int) -> None:
     with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
         model.fit(split.X_train[:5000], split.y_train[:5000])  # The workers import kertile.
         remote = seconds(lambda: model.fit(split.X_train, split.y_train))
-    assert model._model_ is not None
-    tasks = len(model._model_.centre.members)
-    print(
-        f"{rows:,} rows, {tasks} tasks: {local:.2f} s on threads, {remote:.2f} s on Dask, "
-        f"{1000 * (remote - local) * workers / tasks:.0f} ms more processor time for each task"
-    )
+    print(f"{rows:,} rows: {local:.2f} s on threads, {remote:.2f} s on Dask")
 
 
 def main() -> None:

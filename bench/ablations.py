@@ -1,0 +1,47 @@
+"""Measure what each stage of QuantileRegressor is worth, by leaving out one at a time.
+
+    python bench/ablations.py --data FOLDER [--sets airfoil concrete]
+
+Losses and times are relative to the whole model's, on one thread. This replaces private names of
+kertile, so it must change when they do.
+"""
+
+import time
+from contextlib import nullcontext
+from typing import Any
+from unittest.mock import patch
+
+import data
+import numpy as np
+from accuracy import our_loss, print_header, print_row
+
+# What to replace, and with what, to leave a stage out.
+STAGES: dict[str, tuple[str, Any]] = {
+    "learned metric": ("learning.Objective.improve", lambda self, v, _: (self(v), v)[1]),
+    "outlier weights": ("learning.TAIL_DEGREES", 1e9),
+    "spread": ("errors.Errors._clues", lambda _, inputs, *rest: np.zeros((len(inputs), 1))),
+    "SVR": ("levels.Levels.fit", lambda *_: None),
+    "blend": ("blend.Blend.fit", lambda *_: None),
+    "recall of copies": ("validation.COPIED_SHARE", 1),
+}
+
+
+def main() -> None:
+    options = data.parse_sets(__doc__)
+    splits = data.load_suite(options.data, "medium", options.sets)
+    print_header("left out", "pinball loss: geometric mean", "worst", "on", "processor time")
+    whole = None
+    for name in "nothing", *STAGES:
+        target, stand_in = STAGES.get(name, ("", None))
+        with patch(f"kertile._stages.{target}", stand_in) if target else nullcontext():
+            start = time.process_time()
+            found = [our_loss(split, "quantile", threads=1) for split in splits]
+            found.append(time.process_time() - start)
+        whole = whole or found
+        *ratios, seconds = np.divide(found, whole)
+        worst = splits[np.argmax(ratios)].name
+        print_row(name, data.geometric_mean(ratios), max(ratios), worst, f"{seconds:.2f}")
+
+
+if __name__ == "__main__":
+    main()
