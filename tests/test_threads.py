@@ -1,13 +1,18 @@
 """Results do not depend on threads, the core's or the caller's."""
 
+import itertools
+import os
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import pytest
 from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from kertile._runtime import serial_blas
-from samples import GRID, LEVELS, each_estimator, hills, wave
+from kertile._runtime import run_tasks, serial_blas
+from samples import GRID, LEVELS, each_estimator, hills, run_python, wave
 
 
 def blas_threads():
@@ -82,3 +87,64 @@ def test_the_last_thread_to_leave_restores_what_the_first_one_limited(three_blas
         assert blas_threads() == {1}
         other.submit(second.__exit__, None, None, None).result()
         assert blas_threads() == three_blas_threads
+
+
+def test_tasks_run_side_by_side_with_one_blas_thread_and_keep_their_order(three_blas_threads):
+    second_done = threading.Event()
+
+    def task(index):
+        if index == 0:
+            assert second_done.wait(60)
+        if index == 2:
+            second_done.set()
+        return index, blas_threads()
+
+    assert list(run_tasks(task, zip(range(5)), 2)) == [(index, {1}) for index in range(5)]
+    assert blas_threads() == three_blas_threads
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_arguments_of_tasks_are_read_lazily(threads):
+    results = run_tasks(pow, zip(itertools.count(), itertools.repeat(2)), threads)
+    assert list(itertools.islice(results, 4)) == [0, 1, 4, 9]
+
+
+@pytest.mark.parametrize("culprit", ["task", "caller"])
+def test_no_task_runs_on_after_an_error(culprit):
+    started, ended = [], []
+
+    def task(index):
+        if culprit == "task" and index == 1:
+            raise LookupError
+        started.append(index)
+        time.sleep(0.05 + 0.1 * index)
+        ended.append(index)
+
+    with pytest.raises(LookupError):
+        for _ in run_tasks(task, zip(range(50)), 2):
+            if culprit == "caller":
+                raise LookupError
+    finished = sorted(ended)
+    time.sleep(0.3)
+    assert sorted(started) == finished
+    assert len(finished) < 50
+
+
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_tasks_go_to_the_chosen_backend_with_one_blas_thread(backend):
+    script = """
+        import os, joblib
+        from kertile._runtime import run_tasks
+        from test_threads import blas_threads
+
+        with joblib.parallel_config(backend=sys.argv[1]):
+            assert list(run_tasks(pow, [(2, 3), (3, 2), (1, 5)], 2)) == [8, 9, 1]
+            assert os.getpid() not in list(run_tasks(os.getpid, [()] * 3, 2))
+            assert list(run_tasks(blas_threads, [()] * 3, 2)) == [{1}] * 3
+    """
+    run_python(script, backend)
+
+
+def test_local_tasks_stay_in_the_process():
+    with joblib.parallel_config(backend="multiprocessing"):
+        assert set(run_tasks(os.getpid, [()] * 3, 2, local=True)) == {os.getpid()}
