@@ -1,4 +1,4 @@
-"""Signals, forks and memory. Each test has a process of its own."""
+"""Signals, exits, forks and memory. Each test has a process of its own."""
 
 import sys
 
@@ -52,6 +52,104 @@ def test_ctrl_c_stops_a_fit_and_a_later_fit_works():
                 assert time.process_time() - work_at_signal < 2, kind
             assert kind(LEVELS).fit(*wave(100)).score(*wave(100)) > 0.4
     """)
+
+
+def test_ctrl_c_among_the_cells_exits_cleanly():
+    run_python("""
+        import signal, threading
+        import pytest
+        from kertile import _core
+        from samples import *
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        ridge, once = _core.ridge, threading.Lock()
+
+        def ridge_with_ctrl_c(*arguments):
+            on_a_worker = threading.current_thread() is not threading.main_thread()
+            if on_a_worker and once.acquire(blocking=False):
+                signal.raise_signal(signal.SIGINT)
+            return ridge(*arguments)
+
+        _core.ridge = ridge_with_ctrl_c
+        with pytest.raises(KeyboardInterrupt):
+            QuantileRegressor(LEVELS, n_jobs=2).fit(*hills(9000)[:2])
+    """)
+
+
+# Exit handlers run last to first, so this one sees the process after kertile's own.
+DAEMON = """
+    import atexit, io, threading, time
+
+    @atexit.register
+    def report():
+        print(sys.stderr.getvalue(), end="")
+        sys.stderr = sys.__stderr__
+        print(at_exit())
+
+    from samples import *
+
+    sys.stderr = io.StringIO()
+    at_exit = lambda: "clean"
+
+    def exit_during(work):
+        def repeat():
+            while True:
+                work()
+
+        threading.Thread(target=repeat, daemon=True).start()
+        time.sleep(0.7)
+"""
+
+
+@pytest.mark.parametrize("kind", ["QuantileSVR", "ExpectileSVR", "QuantileRegressor"])
+@pytest.mark.parametrize("work", ["model.fit(X, y)", "model.predict(X)", "model.predict(X[:1])"])
+def test_python_exits_cleanly_while_a_daemon_thread_works(kind, work):
+    script = f"""
+    X, y, _ = hills(4000)
+    model = {kind}(LEVELS, n_jobs=2).fit(X[:300], y[:300])
+    exit_during(lambda: {work})
+    """
+    assert run_python(DAEMON + script) == "clean\n"
+
+
+def test_exit_stops_a_daemons_tasks_and_a_later_exit_handler_can_still_run_its_own():
+    script = """
+    from kertile._runtime import run_tasks
+
+    def fit(rows):
+        running.append(rows)
+        try:
+            return QuantileSVR(lam=1e-12, width=1.0).fit(*hills(rows, 8)[:2]).levels_
+        finally:
+            running.remove(rows)
+
+    running = []
+    at_exit = lambda: (list(run_tasks(fit, [(10,), (11,)], 2)), running)
+    exit_during(lambda: list(run_tasks(fit, [(5000,)] * 4, 2)))
+    """
+    assert run_python(DAEMON + script) == "([0.5, 0.5], [])\n"
+
+
+def test_python_exits_cleanly_while_a_daemon_thread_is_stuck_in_a_callback():
+    """The callback outlasts the wait at exit, and wants the GIL back during shutdown."""
+    script = """
+    from kertile import _core
+
+    def stuck(done):
+        entered.set()
+        while True:
+            time.sleep(0.001)
+
+    class SlowShutdown:
+        def __del__(self, sleep=time.sleep):
+            sleep(0.2)
+
+    entered, sys.slow_shutdown = threading.Event(), SlowShutdown()
+    task = _core.Task(*hills(2000), loss="quantile", levels=[0.5], solver="smo")
+    exit_during(lambda: task.fit([1e-12], [1.0], stuck))
+    assert entered.wait(60)
+    """
+    assert run_python(DAEMON + script) == "clean\n"
 
 
 @linux_only

@@ -4,13 +4,14 @@ import itertools
 import os
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import joblib
 import pytest
 from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from kertile import QuantileSVR
 from kertile._runtime import run_tasks, serial_blas
 from samples import GRID, LEVELS, each_estimator, hills, run_python, wave
 
@@ -128,6 +129,24 @@ def test_no_task_runs_on_after_an_error(culprit):
     time.sleep(0.3)
     assert sorted(started) == finished
     assert len(finished) < 50
+
+
+def test_an_error_cancels_the_tasks_that_are_in_the_core():
+    fitting, outcomes = threading.Event(), []
+
+    def task(index):
+        if index == 1:
+            assert fitting.wait(60)
+            raise LookupError
+        fitting.set()
+        try:
+            QuantileSVR(lam=1e-12, width=1.0).fit(*hills(3000, 8)[:2])
+        except CancelledError:
+            outcomes.append("cancelled")
+
+    with pytest.raises(LookupError):
+        list(run_tasks(task, zip(range(2)), 2))
+    assert outcomes == ["cancelled"]
 
 
 @pytest.mark.parametrize("backend", ["loky", "multiprocessing"])

@@ -5,8 +5,10 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <chrono>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 #include "support/team.hpp"
 
@@ -50,15 +52,66 @@ ArrayOf<T> as_array(const std::vector<T>& values) {
   return ArrayOf<T>(length(values), values.data());
 }
 
-// Returns work(team), run without the GIL. Ctrl-C cancels it, and `progress`, unless it is None,
-// is called now and then with the count that the work has reported.
+// A Python function that raises if the calling thread should stop its work. It is never freed.
+inline py::handle checkpoint;
+
+// Python ends a daemon thread that wants the GIL during shutdown by unwinding its stack, which
+// aborts the process at a destructor or at Team's `catch (...)`. Here such a thread sleeps until
+// the process ends instead, as it does by itself from Python 3.14 on.
+template <class Call>
+void enter_python(const Call& call) {
+  try {
+    call();
+  } catch (const std::exception&) {
+    throw;
+  } catch (...) {
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ~ReleasedGil() { take(); }
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+
+  template <class Call>
+  void with_gil(const Call& call) {
+    take();
+    try {
+      enter_python(call);
+    } catch (...) {
+      PyEval_SaveThread();
+      throw;
+    }
+    PyEval_SaveThread();
+  }
+
+ private:
+  void take() {
+    enter_python([&] { PyEval_RestoreThread(thread_); });
+  }
+
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
+inline void raise_if_stopped() {
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  if (checkpoint) checkpoint();
+}
+
+// Returns work(team), run without the GIL. Ctrl-C or the checkpoint cancels it, and `progress`,
+// unless it is None, is called now and then with the count that the work has reported.
 template <class Work>
 auto run_released(int threads, const py::object& progress, const Work& work) {
-  const py::gil_scoped_release released;
+  enter_python(raise_if_stopped);
+  ReleasedGil released;
   Team team(threads, [&](Index done) {
-    const py::gil_scoped_acquire held;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (!progress.is_none()) progress(done);
+    released.with_gil([&] {
+      raise_if_stopped();
+      if (!progress.is_none()) progress(done);
+    });
   });
   return work(team);
 }

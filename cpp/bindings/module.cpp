@@ -35,6 +35,9 @@ PYBIND11_MODULE(_core, module) {
   module.def("instruction_set", [] { return loops().name; });
   module.def("instruction_sets", instruction_sets);
   module.def("use_instruction_set", use_instruction_set, py::arg("name"));
+  module.def(
+      "set_checkpoint", [](py::function function) { checkpoint = function.release(); },
+      py::arg("function"));
   bind_kernels(module);
   bind_ridge(module);
   bind_selection(module);

@@ -1,10 +1,15 @@
 """What a fit borrows from the process: processors, threads, BLAS and the terminal."""
 
+import atexit
 import os
+import sys
 import threading
+import time
+import traceback
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
@@ -13,7 +18,13 @@ import joblib
 from threadpoolctl import LibController, ThreadpoolController
 from tqdm import tqdm
 
+from kertile import _core
+
 Result = TypeVar("Result")
+
+# Work stops within a second. A thread that takes this long is stuck in the caller's own code, such
+# as a splitter, and must not keep the process alive.
+_EXIT_WAIT_SECONDS = 5.0
 
 # Both take far longer to find out than a small prediction does. joblib's count respects the
 # limits of a container.
@@ -105,11 +116,15 @@ class _TaskGroup:
         return _TaskGroup, ()  # A task in another process shares nothing with this one.
 
     def run(self, function: Callable[..., Result], arguments: tuple) -> Result:
+        """Run one task, in a context of its own that tells `_checkpoint` whose it is."""
+        return copy_context().run(self._run, function, arguments)
+
+    def _run(self, function: Callable[..., Result], arguments: tuple) -> Result:
+        _current_group.set(self)
         try:
             with self.changed:
                 self.busy_threads.add(threading.get_ident())
-            if self.cancelled:
-                raise CancelledError
+            _checkpoint()
             with serial_blas():
                 return function(*arguments)
         finally:
@@ -123,7 +138,46 @@ class _TaskGroup:
             self.changed.wait_for(lambda: self.busy_threads <= {threading.get_ident()})
 
 
+_current_group: ContextVar[_TaskGroup | None] = ContextVar("task_group", default=None)
+_exiting_thread: int | None = None
+
+
+def _checkpoint() -> None:
+    """Raise if this thread should stop its work. The core calls it on entry and now and then."""
+    if _exiting_thread not in (None, threading.get_ident()):
+        raise SystemExit  # It ends a thread without a traceback.
+    if (group := _current_group.get()) and group.cancelled:
+        raise CancelledError
+
+
+def _other_threads_are_in_kertile() -> bool:
+    return any(
+        frame.f_globals.get("__name__", "").startswith("kertile.")
+        for thread, innermost in sys._current_frames().items()
+        if thread != threading.get_ident()
+        for frame, _ in traceback.walk_stack(innermost)
+    )
+
+
+def _stop_other_threads() -> None:
+    """Stop the work of daemon threads, before BLAS frees the buffers that they compute in.
+
+    NumPy and SciPy call BLAS too, so it is not enough that they have left the core.
+    """
+    global _exiting_thread
+    _exiting_thread = threading.get_ident()
+    deadline = time.monotonic() + _EXIT_WAIT_SECONDS
+    while _other_threads_are_in_kertile() and time.monotonic() < deadline:
+        time.sleep(0.005)
+
+
+_core.set_checkpoint(_checkpoint)
+atexit.register(_stop_other_threads)
+
+
 def _parallel(threads: int, local: bool) -> joblib.Parallel:
+    if _exiting_thread is not None:  # A later exit handler may still fit, but no other thread.
+        return joblib.Parallel(1, backend="sequential")
     hints = {"prefer": "threads", "require": "sharedmem"} if local else {"prefer": "threads"}
     try:
         return joblib.Parallel(threads, return_as="generator", **hints)
@@ -151,10 +205,11 @@ def run_tasks(
     try:
         tasks = (joblib.delayed(group.run)(function, each) for each in arguments)
         results = _parallel(threads, local)(tasks)
-        for result in results:  # noqa: UP028 (`yield from` would close it, at which joblib warns)
+        for result in results:
+            _checkpoint()
             yield result
     finally:
-        if isinstance(results, Generator):
+        if isinstance(results, Generator):  # Closing it would make joblib warn of unused results.
             with suppress(CancelledError):
                 results.throw(CancelledError())
         group.cancel()
