@@ -56,7 +56,7 @@ GridPoint lattice_origin(const Task& task) {
   // At this λ, one row alone can just move the fit by a large residual.
   const double force = 0.5 * (steepness(loss, residual) + steepness(loss, -residual));
   return {0.5 * force / (residual * static_cast<double>(distinct_rows(task))),
-          1 * typical_width(task, whole.share)};
+          typical_width(task, whole.share)};
 }
 
 }  // namespace kertile

@@ -39,14 +39,15 @@ std::optional<int> next_place(const Profile& profile) {
   if (profile.size() == 1) return place - 1;
   if (best == profile.begin()) return beyond(best, std::next(best));
   if (std::next(best) == profile.end()) return beyond(best, std::prev(best));
-  // The parabola through the best and its neighbours says what a step to either side might gain.
+  // The parabola through the best and its neighbours has a slope there, which says what a
+  // step to either side might gain.
   const double left = std::prev(best)->first - place;
   const double right = std::next(best)->first - place;
   const double left_slope = rise(best, std::prev(best)) / left;
   const double curvature = (rise(best, std::next(best)) / right - left_slope) / (right - left);
   const double slope = left_slope - curvature * left;
   for (const int side : {-1, 1}) {
-    const double hope = -side * slope + 0.0 * curvature;
+    const double hope = -side * slope;
     if (hope > 3 * kNoise && profile.count(place + side) == 0) return place + side;
   }
   return std::nullopt;

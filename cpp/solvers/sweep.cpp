@@ -29,6 +29,11 @@ struct Column {
   bool ready = false;
 };
 
+// Whether a dual coefficient has a bound. One side is enough, where `is_boxed` asks for both.
+bool has_bound(const Loss& loss) {
+  return smaller(loss.slope_above, loss.slope_below) < kUnbounded;
+}
+
 double mean_distance(const Problem& problem, const double* implied) {
   const Vector& share = problem.objective->fold->share;
   double total = 0;
@@ -127,16 +132,16 @@ class Sweep {
     ++problem.sweep_iterations;
     ++column.iterations;
     // Without a bound the model is a dual point too, and the better one.
-    const bool boxed = smaller(terms.loss.slope_above, terms.loss.slope_below) < kUnbounded;
+    const bool bounded = has_bound(terms.loss);
     const Totals totals = loops().add_up(terms, problem.coef.data(), problem.fitted.data(),
-                                         boxed ? column.dual.data() : problem.coef.data());
+                                         bounded ? column.dual.data() : problem.coef.data());
     const double goal = column.caution * problem.allowed_gap(accuracy_, totals.capped_objective);
     column.estimate = column.row_gaps = totals.row_gaps / terms.scale;
     const bool promising =
         column.estimate <= 0.8 * goal && problem.sweep_iterations >= column.next_repair;
     column.ready = problem.iterations() >= column.limit || !std::isfinite(column.estimate);
     if (!promising && !column.ready) return;
-    if (boxed) {
+    if (bounded) {
       column.estimate = repair_dual(problem, state(column), setting_.leading, goal, team_);
       column.next_repair = problem.sweep_iterations + 3 + problem.sweep_iterations / 8;
     } else {
@@ -149,7 +154,7 @@ class Sweep {
   // close the rows' gaps, and a small one the distance between the model and the dual point.
   void rebalance(const Column& column) const {
     Problem& problem = *column.problem;
-    if (!is_boxed(problem.objective->loss) || column.iterations < kSlowIterations) return;
+    if (!has_bound(problem.objective->loss) || column.iterations < kSlowIterations) return;
     const double share = column.row_gaps / nonzero(problem.gap);
     const double stride = problem.meets(accuracy_) ? 2 : 6;
     const double used = setting_.rho / column.preferred_rho;
@@ -216,7 +221,7 @@ double preferred_rho(const Problem& problem, const Vector& rho_shape) {
     duals += problem.dual[i] * problem.dual[i] * rho_shape[i];
   }
   const double ratio = residuals > 0 && forces > 0 ? residuals / std::sqrt(forces) : cap;
-  if (!is_boxed(terms.loss)) return 1.2 * ratio / cost;
+  if (!has_bound(terms.loss)) return 1.2 * ratio / cost;
   // From a cold start the residuals are the targets, which are larger than they will be.
   const double optimism = norm == 0 && problem.guide.empty() ? 0.5 : 1;
   // At a kink the residuals vanish near interpolation, and the kernel's curvature takes over.
