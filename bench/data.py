@@ -1,7 +1,8 @@
 """The benchmark suites, their splits and losses, and a record of the machine.
 
-A data folder holds one numeric CSV file for each set, plain or gzipped, with a header and the
-target in the last column. docs/datasets.md says where the public sets come from.
+A data folder holds one CSV file for each set, plain or gzipped, with a header and the target in
+the last column. Only the "tables" suite may have text and gaps. docs/datasets.md says where the
+public sets come from.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from scipy.stats import gmean, norm
 from threadpoolctl import threadpool_info
 
 Array = NDArray[np.float64]
+Table = Any  # An array, or in the "tables" suite a pandas frame.
 
 LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 LOSSES = ("quantile", "expectile")
@@ -34,9 +36,9 @@ class Split:
     """The training and test rows of one data set."""
 
     name: str
-    X_train: Array
+    X_train: Table
     y_train: Array
-    X_test: Array
+    X_test: Table
     y_test: Array
 
     def head(self, rows: int | None) -> "Split":
@@ -52,12 +54,17 @@ def set_files(folder: Path) -> dict[str, Path]:
     return {path.name.removesuffix(".gz").removesuffix(".csv"): path for path in paths}
 
 
-def read_set(folder: Path, name: str) -> tuple[Array, Array]:
-    """Return the features and the target of one set, in the file's order."""
+def read_frame(folder: Path, name: str) -> pd.DataFrame:
+    """Return one set as it stands in its file."""
     files = set_files(folder)
     if name not in files:
         raise FileNotFoundError(f"No set {name!r} in {folder}, which has {', '.join(files)}.")
-    table = pd.read_csv(files[name]).to_numpy(dtype=np.float64)
+    return pd.read_csv(files[name])
+
+
+def read_set(folder: Path, name: str) -> tuple[Array, Array]:
+    """Return the features and the target of one numeric set, in the file's order."""
+    table = read_frame(folder, name).to_numpy(dtype=np.float64)
     return table[:, :-1], table[:, -1]
 
 
@@ -70,10 +77,20 @@ def load_split(folder: Path, name: str, rows: int | None = MEDIUM_ROWS, seed: in
     return Split(name, X[train], y[train], X[test], y[test])
 
 
+def load_table(folder: Path, name: str) -> Split:
+    """Train on the first 70% of a shuffled file and test on the rest, with X as a raw frame."""
+    frame = read_frame(folder, name)
+    X, y = frame.iloc[:, :-1], frame.iloc[:, -1].to_numpy(dtype=np.float64)
+    cut = 7 * len(y) // 10
+    return Split(name, X[:cut], y[:cut], X[cut:], y[cut:])
+
+
 def load_suite(
     folder: Path, suite: str = "medium", names: Sequence[str] | None = None, seed: int = 0
 ) -> list[Split]:
-    """Load the "medium", "race" or "full" suite, or only `names` at that suite's size."""
+    """Load the "medium", "race", "full" or "tables" suite, or only `names`, split as it is."""
+    if suite == "tables":
+        return [load_table(folder, name) for name in names or set_files(folder)]
     members = {"medium": tuple(set_files(folder)), "race": RACE_SETS, "full": FULL_SETS}[suite]
     rows = None if suite == "full" else MEDIUM_ROWS
     return [load_split(folder, name, rows, seed) for name in names or members]
@@ -118,6 +135,16 @@ def mean_loss(y: Array, predictions: Array, loss: str, levels: Sequence[float] =
 def band_coverage(y: Array, predictions: Array) -> float:
     """Return the share of targets between each row's lowest and highest prediction."""
     return float(np.mean((predictions.min(axis=1) <= y) & (y <= predictions.max(axis=1))))
+
+
+def fair_coverage(y: Array, predictions: Array, nominal: float) -> float:
+    """Return the band's coverage, with targets on its ends counted as suits `nominal` best.
+
+    With tied targets, even the true quantiles only promise that `nominal` lies between the share
+    strictly inside and the share with the ends included.
+    """
+    inside = np.mean((predictions.min(axis=1) < y) & (y < predictions.max(axis=1)))
+    return float(np.clip(nominal, inside, band_coverage(y, predictions)))
 
 
 def geometric_mean(values: Iterable[float]) -> float:

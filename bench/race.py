@@ -50,16 +50,7 @@ OURS: dict[str, Callable[..., Run]] = {
     "svr": partial(run_defaults, "SVR"),
     "regressor": partial(run_defaults, "Regressor"),
 }
-PEERS: dict[str, Callable[..., Run]] = {
-    "liquidsvm": peers.run_liquidsvm,
-    "liquidsvm_adaptive": partial(peers.run_liquidsvm, adaptivity_control=2),
-    "liquidsvm_cells": partial(peers.run_liquidsvm, partition_choice=6),
-    "lightgbm": peers.run_lightgbm,
-    "lightgbm_default": partial(peers.run_lightgbm, tuned=False),
-    "torchkm": run_torchkm,
-    "grid_search": run_grid_search,
-}
-METHODS = OURS | PEERS
+METHODS = OURS | peers.METHODS | {"torchkm": run_torchkm, "grid_search": run_grid_search}
 
 
 def measure(
