@@ -1,5 +1,7 @@
 """Run the code of the guides as it stands in the docs, and check what it finds."""
 
+import inspect
+import pkgutil
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -61,9 +63,19 @@ def test_the_translation_of_scikit_learn_parameters():
     assert run("translation.md").difference < 0.02
 
 
-def test_the_reference_has_every_public_name_and_parameter():
-    documented = set(re.findall(r"`(\w+)", (DOCS / "api.md").read_text("utf-8")))
-    public = {name for module in (kertile, metrics, plot, risk) for name in module.__all__}
-    for estimator in kertile.QuantileSVR, kertile.QuantileRegressor:
-        public.update(estimator().get_params())
-    assert not public - documented
+def test_the_reference_has_every_public_module():
+    found = (module.name for module in pkgutil.iter_modules(kertile.__path__))
+    public = {f"kertile.{name}" for name in found if not name.startswith("_") and name != "demo"}
+    documented = re.findall(r"automodule:: (\S+)", (DOCS / "api.md").read_text("utf-8"))
+    assert set(documented) == {"kertile", *public}
+
+
+@pytest.mark.parametrize("module", [kertile, metrics, plot, risk])
+def test_every_public_name_and_estimator_parameter_has_a_docstring(module):
+    """The reference leaves out, without a warning, whatever has none."""
+    for name in module.__all__:
+        member = getattr(module, name)
+        assert member.__doc__, name
+        if hasattr(member, "get_params"):
+            headings = re.findall(r"^(\w[\w, ]*?)(?: :|$)", inspect.getdoc(member), re.MULTILINE)
+            assert set(member().get_params()) <= set(", ".join(headings).split(", ")), name
