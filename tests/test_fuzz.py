@@ -1,20 +1,20 @@
-"""Whatever it is given, `fit` gives finite, ordered predictions or an error that names the cause.
+"""`fit` gives finite, ordered predictions for valid input, and otherwise names a true cause.
 
 KERTILE_FUZZ sets the number of examples.
 """
 
 import os
-import re
 import warnings
 
 import numpy as np
+import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
 from kertile import QuantileSVR
 from reference import KERNELS
-from samples import ESTIMATORS, SVRS
+from samples import ESTIMATORS, SVRS, loss_of
 
 SHAPES = {
     "normal": lambda random, rows: random.normal(size=rows),
@@ -27,7 +27,9 @@ SHAPES = {
     "constant": lambda random, rows: np.ones(rows),
 }
 DTYPES = ["float64"] * 4 + ["float32", "float16", "int64", "uint8", "bool"]
-CAUSES = r"\b(X|y|sample_weight|groups|cv|rows|quantile|expectile|n_samples)\b"
+SPOILERS = [np.nan, np.inf, -np.inf]
+
+rarely = st.integers(0, 15).map(lambda number: number == 15)
 
 
 def mostly(usual, unusual):
@@ -61,12 +63,19 @@ def stored(draw, values):
 def tables(draw):
     rows = draw(st.integers(5, 36) | st.integers(1, 12))
     X = np.column_stack(draw(st.lists(columns(rows), min_size=1, max_size=4)))
-    if draw(st.integers(0, 15)) == 15:
+    if draw(rarely):
         X[:: draw(st.integers(1, 3)), 0] = np.nan
     weights = draw(mostly(None, columns(rows).map(np.abs)))
     groups = draw(mostly(None, st.integers(1, 3).map(lambda size: np.arange(rows) // size)))
     X = X if np.isnan(X).any() else draw(stored(X))
-    return X, draw(stored(draw(columns(rows)))), weights, groups
+    table = [X, draw(stored(draw(columns(rows)))), weights, groups]
+    if draw(rarely):
+        part = draw(st.integers(0, 2))
+        table[part] = np.ones(rows) if table[part] is None else table[part].astype(float)
+        table[part].flat[draw(st.integers(0, rows - 1))] = draw(st.sampled_from(SPOILERS))
+    if weights is not None and draw(rarely):
+        table[2] = -table[2]
+    return table
 
 
 def axis(low, high):
@@ -109,18 +118,60 @@ def models(draw):
     return kind(levels, **parameters)
 
 
-@settings(max_examples=int(os.environ.get("KERTILE_FUZZ", "200")))
+def split_faults(model, rows, groups):
+    """Every fold needs a row, or a group, and an SVR with nothing to choose makes no folds."""
+    is_svr = type(model) in SVRS
+    if is_svr and isinstance(model.lam, float) and isinstance(model.width, float):
+        return {}
+    units = rows if groups is None else len(set(groups))
+    if model.cv is None and not is_svr:
+        return {"groups.*at least 2": groups is not None and units < 2}
+    if model.cv == "holdout":  # More than half of the rows train, which leaves none of two.
+        return {"cv.*at least 3 rows": rows < 3, "cv.*2 groups": groups is not None and units < 2}
+    folds = model.cv or 5
+    return {f"cv.*at least {folds} {'rows' if groups is None else 'groups'}": units < folds}
+
+
+def faults(model, X, y, weights, groups):
+    """Return a pattern for the error of each rule that the input breaks."""
+    X, y = X.astype(float), y.astype(float)
+    weights = np.ones(len(y)) if weights is None else weights
+    kept = weights > 0
+    name = loss_of(type(model))
+    levels = np.array(getattr(model, name))
+    is_svr = type(model) in SVRS
+    unscaled = is_svr and not model.standardize
+    rules = {
+        f"{name} must.*1e-12": np.any((levels < 1e-12) | (levels > 1 - 1e-12)),
+        "X contains NaN": is_svr and np.isnan(X).any(),
+        "X contains infinity": np.isinf(X).any(),
+        "y contains NaN": np.isnan(y).any(),
+        "y contains infinity": np.isinf(y).any(),
+        r"^y .*limit is 1e\+250": np.any(np.abs(y) > 1e250),
+        "^X .*too large.*standardize": unscaled and np.any(np.abs(X[kept]) > 1e100),
+        "^y .*too large.*standardize": unscaled and np.any(np.abs(y[kept]) > 1e100),
+        "sample_weight contains NaN": np.isnan(weights).any(),
+        "sample_weight contains infinity": np.isinf(weights).any(),
+        "sample_weight.*negative": np.any(weights < 0),
+        "sample_weight.*zero": not weights.any(),
+        **split_faults(model, kept.sum(), None if groups is None else groups[kept]),
+    }
+    return [pattern for pattern, broken in rules.items() if broken]
+
+
+@settings(max_examples=int(os.environ.get("KERTILE_FUZZ", "500")))
 @given(models(), tables())
-def test_fit_gives_finite_ordered_predictions_or_a_clear_error(model, table):
+def test_valid_input_is_fitted_and_the_rest_gets_the_error_for_its_fault(model, table):
+    patterns = faults(model, *table)
+    event(patterns[0] if patterns else "valid")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "At level")
-        try:
-            model.fit(*table)
-        except ValueError as error:
-            assert re.search(CAUSES, str(error))
-            event("refused: " + re.sub(r"\d+", "#", str(error))[:50])
+        if patterns:
+            with pytest.raises(ValueError, match="|".join(patterns)):
+                model.fit(*table)
             return
+        model.fit(*table)
     X = table[0]
     predicted = model.predict(np.vstack([X, X[::-1] / -2, np.zeros(X.shape[1])]))
     assert predicted.shape == (2 * len(X) + 1, *np.shape(model.levels_))
