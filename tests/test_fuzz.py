@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kertile import QuantileSVR
 from reference import KERNELS
-from samples import ESTIMATORS, SVRS, loss_of
+from samples import ESTIMATORS, SVRS, each_estimator, hills, loss_of
 
 SHAPES = {
     "normal": lambda random, rows: random.normal(size=rows),
@@ -159,11 +159,8 @@ def faults(model, X, y, weights, groups):
     return [pattern for pattern, broken in rules.items() if broken]
 
 
-@settings(max_examples=int(os.environ.get("KERTILE_FUZZ", "500")))
-@given(models(), tables())
-def test_valid_input_is_fitted_and_the_rest_gets_the_error_for_its_fault(model, table):
+def check_fit(model, table):
     patterns = faults(model, *table)
-    event(patterns[0] if patterns else "valid")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "At level")
@@ -178,3 +175,20 @@ def test_valid_input_is_fitted_and_the_rest_gets_the_error_for_its_fault(model, 
     assert np.isfinite(predicted).all()
     ascending = predicted.reshape(len(predicted), -1)[:, np.argsort(np.ravel(model.levels_))]
     assert np.all(ascending[:, 1:] >= ascending[:, :-1])
+
+
+@settings(max_examples=int(os.environ.get("KERTILE_FUZZ", "500")))
+@given(models(), tables())
+def test_valid_input_is_fitted_and_the_rest_gets_the_error_for_its_fault(model, table):
+    event(next(iter(faults(model, *table)), "valid"))
+    check_fit(model, table)
+
+
+@each_estimator
+@pytest.mark.parametrize("part", range(3), ids=["X", "y", "sample_weight"])
+@pytest.mark.parametrize("value", [*SPOILERS, -1.0, 0.0])
+def test_one_odd_value_in_a_sound_table(kind, part, value):
+    """Chance seldom draws such a fault without another one, which could answer for it."""
+    table = [*hills(30), None]
+    table[part].flat[7] = value
+    check_fit(kind(), table)
