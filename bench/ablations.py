@@ -17,12 +17,14 @@ from accuracy import our_loss, print_header, print_row
 
 # What to replace, and with what, to leave a stage out.
 STAGES: dict[str, tuple[str, Any]] = {
-    "learned metric": ("learning.Objective.improve", lambda self, v, _: (self(v), v)[1]),
-    "outlier weights": ("learning.TAIL_DEGREES", 1e9),
-    "spread": ("errors.Errors._clues", lambda _, inputs, *rest: np.zeros((len(inputs), 1))),
-    "SVR": ("levels.Levels.fit", lambda *_: None),
-    "blend": ("blend.Blend.fit", lambda *_: None),
-    "recall of copies": ("validation.COPIED_SHARE", 1),
+    "learned metric": (
+        "kernel.objective.Objective.improve",
+        lambda self, v, _: (v, self.evaluate(v)),
+    ),
+    "outlier weights": ("settings.TAIL_DEGREES", 1e9),
+    "spread": ("location_scale.Features.for_spread", lambda _, x, *rest: np.zeros((len(x), 1))),
+    "SVR": ("fit.fit_shapes", lambda *_: None),
+    "blend": ("fit.fit_blend", lambda *_: None),
 }
 
 
@@ -33,7 +35,7 @@ def main() -> None:
     whole = None
     for name in "nothing", *STAGES:
         target, stand_in = STAGES.get(name, ("", None))
-        with patch(f"kertile._stages.{target}", stand_in) if target else nullcontext():
+        with patch(f"kertile._model.{target}", stand_in) if target else nullcontext():
             start = time.process_time()
             found = [our_loss(split, "quantile", threads=1) for split in splits]
             found.append(time.process_time() - start)

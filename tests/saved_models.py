@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from kertile import ExpectileRegressor, ExpectileSVR, QuantileRegressor, QuantileSVR
-from kertile._saving import FORMAT
+from kertile._io.record import FORMAT
 from kertile.risk import TailRisk
 from samples import hills, wave
 
@@ -119,7 +120,7 @@ def fitted(name):
     """Return a fitted model, and new rows for it, of which the last numeric ones lie far out."""
     model, make, rows, arguments = RECIPES[name]
     X, y = make(rows, 0)
-    model.fit(table(X), y, **arguments)
+    model = clone(model).fit(table(X), y, **arguments)
     if hasattr(model, "calibrate") and np.ndim(model.levels_):
         X, y = make(20, 1)
         model.calibrate(table(X), y)
@@ -144,3 +145,4 @@ if __name__ == "__main__":
         model, X = fitted(name)
         with (folder / f"{name}.pickle").open("xb") as file:
             pickle.dump((model, X, answers(model, X)), file, protocol=5)
+        model.save(folder / f"{name}.zip")

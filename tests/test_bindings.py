@@ -25,9 +25,9 @@ def expand(**changes):
     return _core.expand(**arguments | {"threads": 2} | changes)
 
 
-def best_constants(**changes):
-    arguments = {"values": Y, "weights": WEIGHTS, "loss": "quantile", "levels": [0.5]}
-    return _core.best_constants(**arguments | changes)
+def sample_levels(**changes):
+    sample = {"values": Y[None], "weights": WEIGHTS[None], "loss": "quantile"}
+    return _core.sample_levels(**sample | {"levels": [0.5], "windows": [0], "threads": 2} | changes)
 
 
 PAIRED, LABELS = np.c_[X, X], np.arange(20)
@@ -47,9 +47,9 @@ def covariances(**changes):
     return _core.covariances(**COVARIANCE | {"queries": PAIRED} | changes)
 
 
-def survey(**changes):
+def expand_near(**changes):
     arguments = {"queries": PAIRED, "query_folds": LABELS, "point_folds": LABELS, "coef": Y}
-    return _core.survey(**COVARIANCE | arguments | {"count": 30, "threads": 2} | changes)
+    return _core.expand_near(**COVARIANCE | arguments | {"count": 30, "threads": 2} | changes)
 
 
 BAD_POINTS = [X, Y, PAIRED[:0], PAIRED[:, :0]]
@@ -58,7 +58,7 @@ BAD_ARGUMENTS = {
     likelihood: {**BAD_OBSERVED, "bounds": [[], [0], [0, 21], [0, 30, 20], [0, 0, 20], [-5, 20]]},
     ridge: {**BAD_OBSERVED, "folds": [LABELS[1:]]},
     covariances: {"points": BAD_POINTS, "queries": [X, Y]},
-    survey: {
+    expand_near: {
         "points": BAD_POINTS,
         "queries": [X, PAIRED[1:]],
         "query_folds": [LABELS[1:]],
@@ -96,7 +96,12 @@ BAD_ARGUMENTS = {
         "coefs": [Y, Y[None, :19]],
         "width": [0, np.nan],
     },
-    best_constants: {"values": [Y[:19], Y * np.nan], "weights": [0 * WEIGHTS], "levels": [[0]]},
+    sample_levels: {
+        "values": [Y, Y[None, :19], Y[None] * np.nan],
+        "weights": [0 * WEIGHTS[None]],
+        "levels": [[0]],
+        "windows": [[]],
+    },
 }
 
 

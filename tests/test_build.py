@@ -1,14 +1,24 @@
 """What keeps a build portable, and the folders' dependencies pointing one way."""
 
+import inspect
 import re
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import pytest
 
+import kertile
+from kertile import metrics, plot, risk
+
 CPP = Path(__file__).parents[1] / "cpp"
 LAYERS = ["support", "losses", "simd", "kernels", "ridge", "solvers", "selection", "bindings"]
+PYTHON = Path(__file__).parents[1] / "python/kertile"
+PYTHON_LAYERS = [
+    *["_core", "_types", "_runtime", "_losses", "_parameters", "_inputs", "_validation", "_model"],
+    *["_io", "_saving", "metrics", "_backtests", "_estimators", "risk", "plot", "__init__", "demo"],
+]
 
 
 @pytest.mark.skipif(not (shutil.which("c++") and shutil.which("nm")), reason="needs c++ and nm")
@@ -28,3 +38,22 @@ def test_each_folder_includes_only_those_below_it():
     for path in CPP.glob("*/*.?pp"):
         for used in re.findall(r'#include "(\w+)/', path.read_text()):
             assert LAYERS.index(used) <= LAYERS.index(path.parent.name), f"{path} includes {used}"
+
+
+def test_each_python_module_imports_only_those_below_it():
+    for path in PYTHON.rglob("*.py"):
+        own = path.relative_to(PYTHON).parts[0].removesuffix(".py")
+        for used in re.findall(r"^from kertile\.(\w+)", path.read_text("utf-8"), re.MULTILINE):
+            assert PYTHON_LAYERS.index(used) <= PYTHON_LAYERS.index(own), f"{path} imports {used}"
+
+
+@pytest.mark.parametrize("module", [kertile, metrics, plot, risk])
+def test_no_public_signature_says_any(module):
+    for name in set(module.__all__) - {"instruction_set"}:
+        public = getattr(module, name)
+        members = inspect.getmembers(public, inspect.isfunction) if inspect.isclass(public) else []
+        for label, function in [(name, public), *members]:
+            if function.__module__.startswith("kertile") and not label.startswith("_"):
+                signature = inspect.signature(function)
+                types = [part.annotation for part in signature.parameters.values()]
+                assert Any not in [*types, signature.return_annotation], f"{name}.{label}"

@@ -12,27 +12,27 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kertile import ExpectileRegressor, QuantileRegressor
-from kertile._stages.partition import Partition
+from kertile._model.centre.landmarks import Landmarks
+from kertile._model.partition import fit_partition
 from samples import LEVELS, hills, wave
 
 SMALL = {"cache_size": 2}  # Cells of about 500 rows.
 
 
 @pytest.mark.parametrize("distinct", [None, 3, 1])
-def test_each_row_has_one_cell_and_few_cells_have_a_say(distinct):
+def test_each_row_has_one_cell_and_few_cells_reach_it(distinct):
     random = np.random.default_rng(0)
     points = random.normal(size=(5000, 4))
     if distinct:
         points = points[random.integers(0, distinct, 5000)]
-    partition = Partition(50, 4)
-    cells = list(partition.grow(points, overlap=1.0))
+    partition, cells = fit_partition(points, 50)
     assert_array_equal(np.sort(np.concatenate([own for own, _ in cells])), np.arange(5000))
     assert {len(np.union1d(own, others)) for own, others in cells} == {200}
     queries = np.vstack([points, 100 * points])
-    says = np.bincount(np.concatenate([rows for _, rows, _ in partition.route(queries)]))
-    assert len(says) == len(queries)
-    assert says.min() >= 1
-    assert says.mean() < (8 if distinct else 2)
+    reaching = np.bincount(np.concatenate([rows for _, rows, _ in partition.route(queries)]))
+    assert len(reaching) == len(queries)
+    assert reaching.min() >= 1
+    assert reaching.mean() < (8 if distinct else 2)
 
 
 @pytest.mark.parametrize("kind", [QuantileRegressor, ExpectileRegressor])
@@ -43,10 +43,10 @@ def test_cells_are_about_as_accurate_as_one_model(kind):
     assert cells < 1.2 * exact < 0.06
 
 
-def test_predictions_are_continuous_across_borders():
+def test_predictions_are_continuous_across_borders(monkeypatch):
     X, y = wave(2000)
+    monkeypatch.setattr(Landmarks, "blend", lambda *given: given[3])  # They would hide the cells.
     model = QuantileRegressor(LEVELS, **SMALL).fit(X, y)
-    model._model_.centre.trend.share = 0  # It would hide the cells.
     steps = np.diff(model.predict(np.linspace(0, 1, 50_001)[:, None]), axis=0)
     assert np.abs(steps).max() < 5e-4  # The sine alone rises by 1.2e-4 a step.
 

@@ -69,10 +69,10 @@ def test_held_out_residuals_equal_those_of_refits(instruction_set, fold_count):
         assert_allclose(residual[out], y[out] - refit, atol=1e-9)
 
 
-def test_a_survey_predicts_and_finds_the_nearest_points_of_other_folds(instruction_set):
+def test_an_expansion_predicts_and_finds_the_nearest_points_of_other_folds(instruction_set):
     points, coef, _, folds = observations(101)
     queries, *_, query_folds = observations(70)
-    values, neighbours, distances = _core.survey(
+    values, neighbours, distances = _core.expand_near(
         queries, query_folds, points, folds, coef, MIXTURE, 5, 2
     )
     expected = kernel(queries, points)
@@ -91,6 +91,6 @@ def test_wrong_shapes_and_singular_matrices_are_refused():
     with pytest.raises(ValueError, match="for each point"):
         _core.ridge(points, y[1:], noise, groups, MIXTURE, groups, 1)
     with pytest.raises(ValueError, match="coef"):
-        _core.survey(points, groups, points, groups, y[1:], MIXTURE, 3, 1)
+        _core.expand_near(points, groups, points, groups, y[1:], MIXTURE, 3, 1)
     with pytest.raises(ValueError, match="positive definite"):
         _core.ridge(points, y, noise - 5, groups, MIXTURE, groups, 1)

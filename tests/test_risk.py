@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.utils.estimator_checks import check_estimator
 
 from kertile import risk
-from kertile._tail_risk import ForwardSplit
+from kertile._validation.forward import ForwardSplit
 from kertile.risk import TailRisk
 
 GRID = np.linspace(0.05, 0.95, 19)[:, None]

@@ -7,6 +7,7 @@
 namespace kertile {
 
 void bind_kernels(py::module_& module);
+void bind_losses(py::module_& module);
 void bind_ridge(py::module_& module);
 void bind_selection(py::module_& module);
 
@@ -39,6 +40,7 @@ PYBIND11_MODULE(_core, module) {
       "set_checkpoint", [](py::function function) { checkpoint = function.release(); },
       py::arg("function"));
   bind_kernels(module);
+  bind_losses(module);
   bind_ridge(module);
   bind_selection(module);
 }

@@ -3,7 +3,7 @@
 #include "bindings/arrays.hpp"
 #include "ridge/closed_form.hpp"
 #include "ridge/likelihood.hpp"
-#include "ridge/survey.hpp"
+#include "ridge/neighbours.hpp"
 
 namespace kertile {
 namespace {
@@ -70,7 +70,7 @@ Array covariances(const Array& queries, const Array& points, const MixtureTuple&
   return values;
 }
 
-py::tuple survey_points(const Array& queries, const Numbers& query_folds, const Array& points,
+py::tuple expand_points(const Array& queries, const Numbers& query_folds, const Array& points,
                         const Numbers& point_folds, const Array& coef, const MixtureTuple& mixture,
                         Index count, int threads) {
   const auto point_view = as_points(points);
@@ -82,10 +82,11 @@ py::tuple survey_points(const Array& queries, const Numbers& query_folds, const 
   Array values(rows);
   Numbers neighbours({rows, count});
   Array distances({rows, count});
-  const Survey out{
+  const Expansion out{
       values.mutable_data(), {neighbours.mutable_data(), rows, count, count}, as_output(distances)};
   run_released(threads, py::none(), [&](Team& team) {
-    survey(query_view, own, Covariance(point_view, as_mixture(mixture)), coefs, others, out, team);
+    expand_near(query_view, own, Covariance(point_view, as_mixture(mixture)), coefs, others, out,
+                team);
   });
   return py::make_tuple(values, neighbours, distances);
 }
@@ -99,8 +100,8 @@ void bind_ridge(py::module_& module) {
   module.def("ridge", ridge, "points"_a, "targets"_a, "noise"_a, "groups"_a, "mixture"_a, "folds"_a,
              "threads"_a);
   module.def("covariances", covariances, "queries"_a, "points"_a, "mixture"_a);
-  module.def("survey", survey_points, "queries"_a, "query_folds"_a, "points"_a, "point_folds"_a,
-             "coef"_a, "mixture"_a, "count"_a, "threads"_a);
+  module.def("expand_near", expand_points, "queries"_a, "query_folds"_a, "points"_a,
+             "point_folds"_a, "coef"_a, "mixture"_a, "count"_a, "threads"_a);
 }
 
 }  // namespace kertile

@@ -3,7 +3,6 @@
 
 #include "bindings/arrays.hpp"
 #include "losses/registry.hpp"
-#include "losses/sample.hpp"
 #include "selection/search.hpp"
 
 namespace kertile {
@@ -115,14 +114,6 @@ py::dict fit_points(const BoundTask& bound, const Array& lams, const Array& widt
                   "counts"_a = as_dict(fit.counts));
 }
 
-Array best_constants(const Array& values, const Array& weights, const std::string& loss,
-                     const Array& levels) {
-  const Vector entries = as_vector(values, "values");
-  const Sample sample(entries, as_vector(weights, "weights", length(entries)));
-  return column(as_vector(levels, "levels"),
-                [&](double level) { return sample.best_constant(make_loss(loss, level)); });
-}
-
 }  // namespace
 
 void bind_selection(py::module_& module) {
@@ -134,7 +125,6 @@ void bind_selection(py::module_& module) {
            "cache_bytes"_a = SolverSettings().cache_bytes, "threads"_a = 1)
       .def("select", select_points, "splits"_a, "lams"_a, "widths"_a, "progress"_a = py::none())
       .def("fit", fit_points, "lams"_a, "widths"_a, "progress"_a = py::none());
-  module.def("best_constants", best_constants, "values"_a, "weights"_a, "loss"_a, "levels"_a);
 }
 
 }  // namespace kertile

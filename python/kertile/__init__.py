@@ -1,8 +1,10 @@
 """Kernel expectile and quantile regression."""
 
+from kertile import risk as risk  # So that `load` knows its estimator too.
 from kertile._core import instruction_set
-from kertile._regressor import ExpectileRegressor, QuantileRegressor
-from kertile._svr import ExpectileSVR, QuantileSVR
+from kertile._estimators.regressor import ExpectileRegressor, QuantileRegressor
+from kertile._estimators.saved import load
+from kertile._estimators.svr import ExpectileSVR, QuantileSVR
 
 __all__ = [
     "ExpectileRegressor",
@@ -10,5 +12,6 @@ __all__ = [
     "QuantileRegressor",
     "QuantileSVR",
     "instruction_set",
+    "load",
 ]
 __version__ = "0.1.0"

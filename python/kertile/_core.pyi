@@ -18,8 +18,13 @@ def expand(
     width: float,
     threads: int,
 ) -> NDArray[np.float64]: ...
-def best_constants(
-    values: ArrayLike, weights: ArrayLike, loss: str, levels: ArrayLike
+def sample_levels(
+    values: ArrayLike,
+    weights: ArrayLike,
+    loss: str,
+    levels: ArrayLike,
+    windows: ArrayLike,
+    threads: int,
 ) -> NDArray[np.float64]: ...
 def likelihood(
     points: ArrayLike,
@@ -42,7 +47,7 @@ def ridge(
 def covariances(
     queries: ArrayLike, points: ArrayLike, mixture: tuple[float, float, float, bool]
 ) -> NDArray[np.float64]: ...
-def survey(
+def expand_near(
     queries: ArrayLike,
     query_folds: ArrayLike,
     points: ArrayLike,

@@ -1,30 +1,18 @@
-"""The format of pickled models."""
+"""Where every pickled model starts to load. Pickles name this module, so it cannot move."""
 
-from typing import Any
+from typing import TypeVar
 
-# Raise it whenever a fitted attribute or a class in one changes its name or meaning, and have
-# `Saved.__setstate__` bring the states of older formats up to date.
-FORMAT = 1
+from kertile._io import format_1
+from kertile._io.record import check_format
+
+_Estimator = TypeVar("_Estimator")
+
+format_1.lend_estimator_names()  # A pickle looks its class up before it calls `restore`.
 
 
-def restore(number: int, kind: type) -> Any:
-    """Start to load a model. Pickles call this by name, before they read anything of the state."""
-    if number > FORMAT:
-        raise ValueError(
-            f"This model was saved in format {number}, and this version of kertile reads formats "
-            f"up to {FORMAT}. Upgrade kertile to load it."
-        )
+def restore(number: int, kind: type[_Estimator]) -> _Estimator:
+    """Return an empty estimator. This runs before anything of its state is read."""
+    check_format(number)
+    if number == 1:
+        format_1.lend_part_names()
     return object.__new__(kind)
-
-
-class Saved:
-    """Writes the format's number into a pickle, in place of scikit-learn's version."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (FORMAT, type(self)), self.__getstate__()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_format": FORMAT}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in state.items() if name != "_format"})

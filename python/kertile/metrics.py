@@ -4,16 +4,17 @@
 when it is a sequence of k levels, in the same order.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import make_scorer
 from sklearn.utils import check_array, column_or_1d
 
-from kertile import _core
-from kertile._data import Array, check_rows, check_unmasked
+from kertile._inputs.data import check_rows, check_unmasked
+from kertile._losses import EXPECTILE, LOSSES, QUANTILE
 from kertile._parameters import check_choice, check_levels, check_number
+from kertile._types import Array
 
 __all__ = [
     "d2_score",
@@ -24,9 +25,6 @@ __all__ = [
     "quantile_coverage",
     "quantile_loss",
 ]
-
-_LOSSES = ("quantile", "expectile")
-_BLOCK_VALUES = 2**15
 
 
 def quantile_loss(
@@ -41,7 +39,7 @@ def quantile_loss(
 
     It is averaged over the levels too, unless `average=False` asks for one value a level.
     """
-    losses = _level_losses("quantile", *_checked(y_true, y_pred, levels, sample_weight))
+    losses = QUANTILE.means(*_checked(y_true, y_pred, levels, sample_weight))
     return float(losses.mean()) if average else losses
 
 
@@ -57,7 +55,7 @@ def expectile_loss(
 
     It is averaged over the levels too, unless `average=False` asks for one value a level.
     """
-    losses = _level_losses("expectile", *_checked(y_true, y_pred, levels, sample_weight))
+    losses = EXPECTILE.means(*_checked(y_true, y_pred, levels, sample_weight))
     return float(losses.mean()) if average else losses
 
 
@@ -74,14 +72,14 @@ def d2_score(
     `loss` is "quantile" or "expectile". A perfect model scores 1, and the unconditional levels of
     `y_true` score 0. As in scikit-learn, a constant `y_true` gives 1 if it is met and otherwise 0.
     """
-    check_choice("loss", loss, _LOSSES)
+    check_choice("loss", loss, LOSSES)
     y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
     unit = np.abs(y).max() or 1.0  # D² has no unit, and squares in y's own could overflow.
     y, predictions = y / unit, predictions / unit
-    best = _core.best_constants(y[weight > 0], weight[weight > 0], loss, taus)
+    best = LOSSES[loss].sample_levels(y, weight, taus)
     constants = np.broadcast_to(best, predictions.shape)
-    achieved = _level_losses(loss, y, predictions, taus, weight).sum()
-    baseline = _level_losses(loss, y, constants, taus, weight).sum()
+    achieved = LOSSES[loss].means(y, predictions, taus, weight).sum()
+    baseline = LOSSES[loss].means(y, constants, taus, weight).sum()
     return float(1 - achieved / baseline) if baseline > 0 else float(achieved == 0)
 
 
@@ -124,29 +122,17 @@ def interval_coverage(
     return float(np.average((ends[:, 0] - atol <= y) & (y <= ends[:, 1] + atol), weights=weight))
 
 
-def loss_scorer(levels: ArrayLike, loss: str = "quantile") -> Any:
+def loss_scorer(levels: ArrayLike, loss: str = "quantile") -> Callable[..., float]:
     """Return a scikit-learn scorer of the negated loss, for a model that predicts `levels`."""
-    check_choice("loss", loss, _LOSSES)
+    check_choice("loss", loss, LOSSES)
     metric = quantile_loss if loss == "quantile" else expectile_loss
     return make_scorer(metric, greater_is_better=False, levels=check_levels("levels", levels))
 
 
-def d2_scorer(levels: ArrayLike, loss: str = "quantile") -> Any:
+def d2_scorer(levels: ArrayLike, loss: str = "quantile") -> Callable[..., float]:
     """Return a scikit-learn scorer of `d2_score`, for a model that predicts `levels`."""
-    check_choice("loss", loss, _LOSSES)
+    check_choice("loss", loss, LOSSES)
     return make_scorer(d2_score, levels=check_levels("levels", levels), loss=loss)
-
-
-def _level_losses(loss: str, y: Array, predictions: Array, levels: Array, weight: Array) -> Array:
-    """Return each level's mean loss. scikit-learn's takes one level a call, and no expectiles."""
-    totals = np.zeros(len(levels))
-    size = _BLOCK_VALUES // len(levels) + 1
-    for first in range(0, len(y), size):
-        block = slice(first, first + size)
-        residual = y[block, None] - predictions[block]
-        pinball = residual * (levels - (residual < 0))
-        totals += weight[block] @ (pinball if loss == "quantile" else pinball * np.abs(residual))
-    return totals / weight.sum()
 
 
 def _finite(name: str, values: ArrayLike) -> Array:

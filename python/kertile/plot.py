@@ -12,13 +12,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, to_rgb
 from matplotlib.dates import ConciseDateFormatter, DateLocator
 from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.typing import ColorType
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from kertile._parameters import check_levels
+from kertile._types import Table
 from kertile.metrics import quantile_coverage
 
 __all__ = ["calibration_plot", "fan_chart", "feature_fan_chart", "validation_surface"]
@@ -33,7 +36,7 @@ def fan_chart(
     *,
     levels: ArrayLike,
     y_true: ArrayLike | None = None,
-    color: Any = "C0",
+    color: ColorType = "C0",
     ax: Axes | None = None,
 ) -> Axes:
     """Draw predicted quantiles or expectiles as nested bands along `x`, numbers or times.
@@ -63,12 +66,12 @@ def fan_chart(
 
 
 def feature_fan_chart(
-    model: Any,
-    X: Any,
+    model: BaseEstimator,
+    X: Table,
     y: ArrayLike | None = None,
     *,
     feature: int | str = 0,
-    color: Any = "C0",
+    color: ColorType = "C0",
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a fitted estimator or pipeline along one feature of `X`, given by position or name.
@@ -112,7 +115,9 @@ def calibration_plot(
     return ax
 
 
-def validation_surface(model: Any, *, level: float | None = None, ax: Axes | None = None) -> Axes:
+def validation_surface(
+    model: BaseEstimator, *, level: float | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a fitted SVR's validation loss over λ and width, and star the lowest.
 
     Only the points that the search solved appear. `level` defaults to the searched level nearest
@@ -186,7 +191,11 @@ def _placed(positions: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def _draw_bands(
-    ax: Axes, x: NDArray[Any], curves: NDArray[np.float64], levels: NDArray[np.float64], color: Any
+    ax: Axes,
+    x: NDArray[Any],
+    curves: NDArray[np.float64],
+    levels: NDArray[np.float64],
+    color: ColorType,
 ) -> None:
     """Draw `curves`, whose columns ascend with `levels`, pairing them from the outside in."""
     bands = len(levels) // 2
@@ -217,7 +226,7 @@ def _evenly_ranked(count: int) -> NDArray[np.intp]:
     return np.unique(np.linspace(0, count - 1, _PROFILE_POINTS).round().astype(np.intp))
 
 
-def _array_profile(X: ArrayLike, feature: int | str) -> tuple[Any, Any, Any]:
+def _array_profile(X: Table, feature: int | str) -> tuple[Any, Any, Any]:
     """Return the feature's column, a grid over it, and a typical row for each grid point."""
     table = np.asarray(X, dtype=np.float64)
     if table.ndim != 2 or feature not in range(table.shape[1]):

@@ -1,15 +1,18 @@
 """Value at risk and expected shortfall, their backtests, and their link to expectiles."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import integrate, optimize, stats
 from scipy.special import expit
 
 from kertile._backtests import christoffersen_test, joint_loss, kupiec_test
-from kertile._data import Array, check_column
+from kertile._estimators.tail_risk import TailRisk
+from kertile._inputs.data import check_column
 from kertile._parameters import check_probability
-from kertile._tail_risk import TailRisk
+from kertile._types import Array
+from kertile._validation.forward import ForwardSplit as ForwardSplit
 
 __all__ = [
     "TailRisk",
@@ -21,7 +24,13 @@ __all__ = [
 ]
 
 
-def expectile_level(probability: float, distribution: Any = None) -> float:
+class Law(Protocol):
+    """A frozen continuous distribution of SciPy's."""
+
+    def ppf(self, probability: ArrayLike, /) -> ArrayLike: ...
+
+
+def expectile_level(probability: float, distribution: Law | ArrayLike | None = None) -> float:
     """Return the level whose expectile has `probability` of the distribution below it.
 
     That is `E[(q - Y)₊] / E|q - Y|` at the quantile q. `distribution` is a frozen continuous
@@ -35,7 +44,7 @@ def expectile_level(probability: float, distribution: Any = None) -> float:
     return _level_under(*_checked_law(distribution), probability)
 
 
-def tail_probability(expectile: float, distribution: Any = None) -> float:
+def tail_probability(expectile: float, distribution: Law | ArrayLike | None = None) -> float:
     """Return the probability below the expectile at this level: 0.043 for a normal's 0.01.
 
     It inverts `expectile_level`, and takes the same distributions.

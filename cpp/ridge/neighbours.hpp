@@ -1,0 +1,21 @@
+// Prediction from a kernel expansion. The same pass over the kernel values finds each query's
+// nearest points, with the distance k(x, x) - k(x, x').
+#pragma once
+
+#include "ridge/covariance.hpp"
+
+namespace kertile {
+
+// Each has a row for each query.
+struct Expansion {
+  double* values;
+  View<Index> neighbours;  // Nearest first.
+  View<double> distances;  // Infinite once the points have run out.
+};
+
+// A point is no neighbour of a query in the same fold.
+void expand_near(View<const double> queries, const Indices& query_folds,
+                 const Covariance& covariance, const Vector& coef, const Indices& point_folds,
+                 const Expansion& out, Team& team);
+
+}  // namespace kertile

@@ -1,0 +1,1 @@
+"""The public estimators: scikit-learn's conventions around the solvers and the model."""

@@ -1,0 +1,156 @@
+"""What all four estimators share: checks, an all-or-nothing fit, clipping and ordering."""
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import ClassVar, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from kertile._estimators.saved import Saved, is_fitted_name
+from kertile._inputs.clipping import clip_bounds
+from kertile._inputs.data import TrainingData, check_rows, check_size
+from kertile._losses import Loss
+from kertile._parameters import (
+    check_clip,
+    check_flag,
+    check_levels,
+    check_number,
+    is_integer,
+    refuse,
+)
+from kertile._runtime import serial_blas
+from kertile._types import Array, Clip, Names, Rows, Seed, Splits, Table
+from kertile._validation.splits import Splitter, check_cv
+from kertile.metrics import d2_score
+
+_Number = TypeVar("_Number", bound=np.generic)
+
+
+class LevelEstimator(RegressorMixin, Saved, ABC):
+    """Predicts one or several levels of y given X.
+
+    Subclasses work on `_distinct_levels_`, which ascend; callers see their own order, `levels_`.
+    """
+
+    _loss: ClassVar[Loss]
+
+    cv: Splits
+    clip: Clip
+    cache_size: float
+    n_jobs: int | None
+    random_state: Seed
+    verbose: bool
+
+    n_features_in_: int
+    feature_names_in_: Names
+    levels_: Array | float
+    clip_: tuple[float, float]
+    _distinct_levels_: Array
+    _columns_: Rows  # The place of each of the caller's levels among them.
+    _explicit_clip_: tuple[float, float]
+
+    @abstractmethod
+    def _read_features(self, X: Table, *, reset: bool) -> Array:
+        """Check X and return it as numbers. `reset` is true in `fit`."""
+
+    @abstractmethod
+    def _fit(self, data: TrainingData, splitter: Splitter) -> None:
+        """Fit `_distinct_levels_`. It may replace `clip_`, which comes from all of `data`."""
+
+    @abstractmethod
+    def _predict(self, X: Array) -> Array:
+        """Return a new array with a column for each distinct level, unclipped and unordered."""
+
+    def _check_parameters(self) -> None:
+        check_cv(self.cv)
+        check_number("cache_size", self.cache_size, positive=True)
+        check_flag("verbose", self.verbose)
+        if self.n_jobs is not None and (not is_integer(self.n_jobs) or self.n_jobs == 0):
+            raise refuse("n_jobs", self.n_jobs, "None or an integer other than 0")
+        seed = self.random_state
+        is_seed = is_integer(seed) and 0 <= seed < 2**32
+        if not (seed is None or is_seed or isinstance(seed, np.random.RandomState)):
+            raise refuse("random_state", seed, "None, an integer in [0, 2**32) or a RandomState")
+
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit every level, and return the estimator. If it fails, nothing has changed.
+
+        A row's `sample_weight` multiplies its loss, and a weight of 0 leaves it out. Rows with the
+        same label in `groups` stay on the same side of every validation split.
+        """
+        draft = object.__new__(type(self))
+        draft.__dict__ = {k: v for k, v in vars(self).items() if not is_fitted_name(k)}
+        draft._check_and_fit(X, y, sample_weight, groups)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _check_and_fit(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> None:
+        asked = getattr(self, self._loss.name)
+        levels = check_levels(self._loss.name, asked)
+        self.levels_ = levels if np.ndim(asked) else float(levels[0])
+        self._distinct_levels_, self._columns_ = np.unique(levels, return_inverse=True)
+        self._explicit_clip_ = check_clip(self.clip)
+        self._check_parameters()
+        check_size(X)
+        all_data = check_rows(self._read_features(X, reset=True), y, sample_weight, groups)
+        data = all_data.take(np.flatnonzero(all_data.weights))
+        self.clip_ = clip_bounds(self.clip, data)
+        _warn_of_empty_tail(levels, len(data))
+        with serial_blas():
+            self._fit(data, Splitter(all_data, self.random_state))
+
+    def predict(self, X: Table) -> Array:
+        """Return shape `(n,)` for one level, or `(n, k)` in the order of a sequence of levels.
+
+        A higher level's prediction is never below a lower one's.
+        """
+        return self._in_callers_order(self._predict_ordered(X))
+
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return D², the share of the best constant's loss that this model saves."""
+        predictions = self.predict(X)
+        return d2_score(
+            y, predictions, levels=self.levels_, loss=self._loss.name, sample_weight=sample_weight
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "levels_")
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+
+    def _predict_ordered(self, X: Table) -> Array:
+        """Return the final predictions, with a column for each of `_distinct_levels_`."""
+        self._check_fitted()
+        predictions = self._predict(self._read_features(X, reset=False))
+        np.clip(predictions, *self.clip_, out=predictions)
+        predictions.sort(axis=1)
+        return predictions
+
+    def _in_callers_order(self, values: NDArray[_Number]) -> NDArray[_Number]:
+        """Reorder a last axis of distinct levels, or drop it if the level was a plain number."""
+        return np.take(values, self._columns_ if np.ndim(self.levels_) else 0, axis=-1)
+
+
+def _warn_of_empty_tail(levels: Array, rows: int) -> None:
+    level = levels[np.argmax(np.abs(levels - 0.5))]
+    expected = rows * min(level, 1 - level)
+    if expected < 1 - 1e-9:
+        warnings.warn(
+            f"At level {level:g}, only {expected:.2g} rows of the {rows} are expected in the tail, "
+            "so the data say little about it.",
+            UserWarning,
+            stacklevel=4,
+        )

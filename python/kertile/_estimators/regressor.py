@@ -1,0 +1,169 @@
+"""The estimators that most users should call: nothing to tune, and no preprocessing."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import validate_data
+
+from kertile._estimators.base import LevelEstimator
+from kertile._estimators.intervals import QuantileMixin
+from kertile._inputs.columns import Column, read_table
+from kertile._inputs.data import TrainingData, check_unmasked
+from kertile._losses import EXPECTILE, QUANTILE
+from kertile._model.centre.neighbours import Question
+from kertile._model.fit import PROGRESS_STEPS, Job, fit_model
+from kertile._model.model import Model
+from kertile._runtime import ProgressBar, Resources, thread_count
+from kertile._types import Array, Clip, Seed, Splits, Table
+from kertile._validation.plan import plan_validation
+from kertile._validation.splits import Splitter
+
+_SHARED_DOC = """
+    cv : None, int, "holdout", splitter or list of splits, default=None
+        Which rows are held out together, to measure the errors that the levels are fitted to. None
+        is one row, or one of `groups`, at a time. Pass a `TimeSeriesSplit` for a time series.
+        "holdout" keeps the centre fitted to half the rows; all the others refit on every row.
+    clip : "auto", None, float or (low, high), default="auto"
+        Bounds on predictions, in y's units. "auto" stops where the targets pile up.
+    cache_size : float, default=1024
+        Megabytes for kernel matrices, all threads together. Below 72, cells are smaller.
+    n_jobs : int or None, default=-1
+        Threads; -1 is all processors. Results do not depend on it.
+    random_state : int, RandomState or None, default=0
+        Chooses the blocks of rows that the metric is learned from, and shuffles folds.
+    verbose : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    levels_ : float or array
+        The fitted levels.
+    feature_importances_ : array of shape (n_features_in_,)
+        Each column's share of the distance between rows in the learned metric.
+    clip_ : (float, float)
+        The bounds on predictions.
+"""
+
+
+class BaseRegressor(LevelEstimator):
+    feature_importances_: Array
+    _schema_: list[Column]
+    _model_: Model
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def novelty(self, X: Table) -> Array:
+        """Return 0 for each row that lies among the training rows, rising to 1 far from them.
+
+        It is also the weight that `predict` gives to the unconditional levels of y.
+        """
+        self._check_fitted()
+        return self._evaluate(self._read_features(X, reset=False))[1]
+
+    def _read_features(self, X: Table, *, reset: bool) -> Array:
+        check_unmasked("X", X)
+        if is_frame := hasattr(X, "columns"):  # Wrong names explain more than a wrong kind.
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        table, schema = read_table(X, None if reset else self._schema_)
+        if not is_frame:
+            validate_data(self, table, reset=reset, skip_check_array=True)
+        if reset:
+            self._schema_ = schema
+        return table
+
+    def _fit(self, data: TrainingData, splitter: Splitter) -> None:
+        validation = plan_validation(self.cv, data, splitter)
+        random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        with ProgressBar(
+            desc=type(self).__name__,
+            total=PROGRESS_STEPS,
+            bar_format="{l_bar}{bar}| {elapsed}",
+            disable=not self.verbose,
+        ) as bar:
+            resources = Resources(
+                thread_count(self.n_jobs),
+                self.cache_size * 2.0**20,
+                lambda share: bar.update(min(share, PROGRESS_STEPS - bar.n)),
+            )
+            job = Job(Question(self._loss, self._distinct_levels_), validation, random, resources)
+            kinds = [column.kind for column in self._schema_]
+            self._model_, self.feature_importances_ = fit_model(data, kinds, job)
+            resources.advance(PROGRESS_STEPS)
+
+    def _predict(self, X: Array) -> Array:
+        return self._evaluate(X)[0]
+
+    def _evaluate(self, X: Array) -> tuple[Array, Array]:
+        question = Question(self._loss, self._distinct_levels_)
+        return self._model_.predict(X, question, thread_count(self.n_jobs))
+
+
+class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
+    """Conditional quantiles of y, from a table as it is: `centre(x) + spread(x) × SVR(x)`.
+
+    X may have text, categories, booleans, dates and missing values. Time grows in proportion to
+    the rows.
+
+    Parameters
+    ----------
+    quantile : float or sequence of floats, default=0.5
+        The levels, each in (0, 1)."""
+
+    __doc__ = (__doc__ or "") + _SHARED_DOC
+    _loss = QUANTILE
+
+    def __init__(
+        self,
+        quantile: ArrayLike = 0.5,
+        *,
+        cv: Splits = None,
+        clip: Clip = "auto",
+        cache_size: float = 1024,
+        n_jobs: int | None = -1,
+        random_state: Seed = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.quantile = quantile
+        self.cv = cv
+        self.clip = clip
+        self.cache_size = cache_size
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+
+class ExpectileRegressor(BaseRegressor, home="kertile"):
+    """Conditional expectiles of y, from a table as it is: `centre(x) + spread(x) × SVR(x)`.
+
+    X may have text, categories, booleans, dates and missing values. Time grows in proportion to
+    the rows.
+
+    Parameters
+    ----------
+    expectile : float or sequence of floats, default=0.5
+        The levels, each in (0, 1). At 0.5 this is the conditional mean."""
+
+    __doc__ = (__doc__ or "") + _SHARED_DOC
+    _loss = EXPECTILE
+
+    def __init__(
+        self,
+        expectile: ArrayLike = 0.5,
+        *,
+        cv: Splits = None,
+        clip: Clip = "auto",
+        cache_size: float = 1024,
+        n_jobs: int | None = -1,
+        random_state: Seed = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.expectile = expectile
+        self.cv = cv
+        self.clip = clip
+        self.cache_size = cache_size
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose

@@ -1,0 +1,135 @@
+"""Value at risk and expected shortfall given features. Its public home is `kertile.risk`."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from kertile._backtests import side_sign
+from kertile._estimators.regressor import QuantileRegressor
+from kertile._estimators.saved import Saved
+from kertile._parameters import check_probability
+from kertile._types import Array, Names, Seed, Splits, Table
+from kertile._validation.forward import ForwardSplit
+from kertile.metrics import d2_score
+
+TAIL_SLICES = 24
+
+
+def _slice_tail(tail: float, rows: int) -> tuple[Array, Array]:
+    """Return the middles and shares of slices of (0, tail), which narrow where quantiles soar.
+
+    The outermost slice holds about two rows, since the data say nothing of a thinner one.
+    """
+    outermost = max(2 / rows, tail / 500)
+    inner = np.geomspace(outermost, tail, TAIL_SLICES) if outermost < tail else [tail]
+    edges = np.r_[0, inner]
+    return (edges[:-1] + edges[1:]) / 2, np.diff(edges) / tail
+
+
+class TailRisk(Saved, home="kertile.risk"):
+    """Conditional value at risk q and expected shortfall, on the scale and sign of y.
+
+    For the lower side, q is the `tail` quantile and the shortfall is `q - E[(q - y)₊ | x] / tail`.
+    That equals the mean of the quantiles beyond q, which one `QuantileRegressor` estimates from its
+    standardised out-of-fold residuals. Neither is clipped at the worst past value.
+
+    Parameters
+    ----------
+    tail : float, default=0.025
+        The probability of a breach, at most 0.5.
+    side : {"lower", "upper"}, default="lower"
+        Where the bad outcomes are: "lower" for returns, "upper" for losses or claims.
+    cv : None, int, splitter or list of splits, default=None
+        None validates forward in time, in five steps, so give the rows in time order. Rows with
+        the same label in `groups`, such as a date, stay together.
+    cache_size, n_jobs, random_state, verbose
+        As for `QuantileRegressor`.
+
+    Attributes
+    ----------
+    estimator_ : QuantileRegressor
+        Its first level is the value at risk. It has `feature_importances_` and `novelty`.
+    """
+
+    estimator_: QuantileRegressor
+    _shares_: Array
+
+    def __init__(
+        self,
+        tail: float = 0.025,
+        side: str = "lower",
+        *,
+        cv: Splits = None,
+        cache_size: float = 1024,
+        n_jobs: int | None = -1,
+        random_state: Seed = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.tail = tail
+        self.side = side
+        self.cv = cv
+        self.cache_size = cache_size
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the tail, and return the estimator. If it fails, nothing has changed."""
+        tail, sign = check_probability("tail", self.tail), side_sign(self.side)
+        if tail > 0.5:
+            raise ValueError(
+                f"tail is the probability of a breach, at most 0.5; got {tail:g}. For a "
+                f"{100 * tail:g}% value at risk, pass tail={1 - tail:g} and choose the side."
+            )
+        weights = np.asarray(sample_weight)
+        rows = np.count_nonzero(weights) if weights.ndim else np.asarray(y).size
+        middles, shares = _slice_tail(tail, max(int(rows), 1))
+        levels = np.r_[tail, middles]
+        self.estimator_ = QuantileRegressor(
+            levels if sign > 0 else 1 - levels,
+            cv=ForwardSplit() if self.cv is None else self.cv,
+            clip=None,
+            cache_size=self.cache_size,
+            n_jobs=self.n_jobs,
+            random_state=self.random_state,
+            verbose=self.verbose,
+        ).fit(X, y, sample_weight, groups)
+        self._shares_ = shares
+        return self
+
+    def predict(self, X: Table) -> Array:
+        """Return the value at risk and the expected shortfall, as the columns of shape `(n, 2)`."""
+        check_is_fitted(self)
+        quantiles = self.estimator_.predict(X)
+        value_at_risk = quantiles[:, 0]
+        beyond = (quantiles[:, 1:] - value_at_risk[:, None]) @ self._shares_
+        return np.column_stack([value_at_risk, value_at_risk + beyond])
+
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the D² of the value at risk, under the pinball loss."""
+        value_at_risk = self.predict(X)[:, 0]
+        level = np.asarray(self.estimator_.levels_)[0]
+        return d2_score(y, value_at_risk, levels=level, sample_weight=sample_weight)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Names:
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        return tags

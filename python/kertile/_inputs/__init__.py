@@ -1,0 +1,1 @@
+"""Frames and arrays in; checked, typed and scaled columns out."""

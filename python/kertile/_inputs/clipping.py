@@ -1,0 +1,31 @@
+"""The bounds that predictions are clipped to."""
+
+from typing import Any
+
+import numpy as np
+
+from kertile._inputs.data import TrainingData
+from kertile._parameters import check_clip
+
+
+def _piles_up(data: TrainingData, value: float) -> bool:
+    rows = np.flatnonzero(data.y == value)
+    if data.weights[rows].sum() < 0.005 * data.weights.sum():
+        return False
+    # A few copies of one row are no more a pile than that row with a larger weight.
+    return len(rows) >= 10 or len({data.X[row].tobytes() for row in rows}) >= 3
+
+
+def clip_bounds(clip: Any, data: TrainingData) -> tuple[float, float]:
+    """Return `(low, high)` in y's units, for a model that is trained on `data`.
+
+    "auto" stops at an extreme target where targets pile up, such as zero output or a cap, and
+    otherwise a whole range further out.
+    """
+    if not isinstance(clip, str):
+        return check_clip(clip)
+    low, high = float(data.y.min()), float(data.y.max())
+    return (
+        low if _piles_up(data, low) else low - (high - low),
+        high if _piles_up(data, high) else high + (high - low),
+    )

@@ -1,0 +1,1 @@
+"""The saved format, and the migration from older ones."""

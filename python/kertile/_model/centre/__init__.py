@@ -1,0 +1,1 @@
+"""The centre: a Gaussian process, in cells if the rows are many."""

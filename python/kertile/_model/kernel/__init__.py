@@ -1,0 +1,1 @@
+"""The centre's kernel, and how it is learned."""

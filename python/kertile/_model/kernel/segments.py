@@ -1,0 +1,51 @@
+"""Cuts each input into segments, on which a piecewise-linear map of it is learned."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kertile._model import settings
+from kertile._types import Array, Rows
+
+
+class Placed(NamedTuple):
+    """Inputs, with the segment that each value is in and how far along it."""
+
+    inputs: Array
+    segment: Rows
+    fraction: Array
+
+
+@dataclass(frozen=True)
+class Segments:
+    """All inputs' segments are laid end to end, `offsets` apart, so one search finds them."""
+
+    starts: Array
+    lengths: Array
+    offsets: Array
+    edges: Array
+
+    def place(self, inputs: Array) -> Placed:
+        segment = np.searchsorted(self.edges, inputs + self.offsets) - 1
+        return Placed(inputs, segment, (inputs - self.starts[segment]) / self.lengths[segment])
+
+
+def fit_segments(inputs: Array) -> Segments:
+    """Cut each input at its quantiles, or at each value if there are few."""
+    knots = []
+    for column in np.sort(inputs, axis=0).T:
+        values = np.unique(column)
+        if len(values) > 2 * settings.SEGMENTS + 1:
+            ranks = np.linspace(0, len(column) - 1, settings.SEGMENTS + 1, dtype=int)
+            values = np.unique(column[ranks])
+        values = values[np.diff(values, prepend=-np.inf) > settings.LEAST_GAP]
+        knots.append(values if len(values) > 1 else values[0] + np.array([0.0, 1.0]))
+    offsets = 4 * settings.SOFT_LIMIT * np.arange(len(knots), dtype=float)
+    edges = [np.r_[-2 * settings.SOFT_LIMIT, values[1:-1]] for values in knots]
+    return Segments(
+        starts=np.concatenate([values[:-1] for values in knots]),
+        lengths=np.concatenate([np.diff(values) for values in knots]),
+        offsets=offsets,
+        edges=np.concatenate([edge + at for edge, at in zip(edges, offsets, strict=True)]),
+    )

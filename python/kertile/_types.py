@@ -1,0 +1,34 @@
+"""Names for the types of arrays, and of what users pass."""
+
+from collections.abc import Iterable
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+Rows = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+Names = NDArray[np.object_]
+
+
+class Frame(Protocol):
+    """A data frame of pandas, polars or another library that narwhals reads."""
+
+    @property
+    def columns(self) -> object: ...
+
+
+class CrossValidator(Protocol):
+    """A splitter such as scikit-learn's `KFold`."""
+
+    def split(
+        self, X: Array, y: Array, groups: Rows | None, /
+    ) -> Iterable[tuple[ArrayLike, ArrayLike]]: ...
+
+
+Table = ArrayLike | Frame
+Splits = int | Literal["holdout"] | CrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None
+Clip = Literal["auto"] | float | tuple[float | None, float | None] | None
+Grid = Literal["auto"] | ArrayLike
+Seed = int | np.random.RandomState | None

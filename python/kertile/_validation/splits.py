@@ -1,0 +1,96 @@
+"""From the `cv` parameter to training and validation rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, KFold
+from sklearn.utils import check_random_state
+
+from kertile._inputs.data import TrainingData
+from kertile._parameters import is_integer, refuse
+from kertile._types import Rows
+
+Split = tuple[Rows, Rows]
+
+
+def is_holdout(cv: Any) -> bool:
+    return isinstance(cv, str) and cv == "holdout"
+
+
+def check_cv(cv: Any) -> None:
+    """Check what can be checked without data. None passes: it is each estimator's default."""
+    given = not isinstance(cv, str) and (hasattr(cv, "split") or isinstance(cv, Iterable))
+    if not (cv is None or given or is_holdout(cv) or (is_integer(cv) and cv >= 2)):
+        raise refuse("cv", cv, 'a count of at least 2, "holdout", a splitter or a list of splits')
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """Splits the rows of positive weight, and numbers them among themselves.
+
+    A splitter or a list of splits sees all of the caller's rows, as the caller expects.
+    """
+
+    all_data: TrainingData
+    random_state: Any
+
+    def split(self, cv: Any) -> list[Split]:
+        kept = self.all_data.weights > 0
+        groups = None if self.all_data.groups is None else self.all_data.groups[kept]
+        if is_holdout(cv):
+            return [self._holdout(int(kept.sum()), groups)]
+        if is_integer(cv):
+            return self._folds(int(cv), int(kept.sum()), groups)
+        data = self.all_data
+        given = cv.split(data.X, data.y, data.groups) if hasattr(cv, "split") else cv
+        places = np.where(kept, np.cumsum(kept) - 1, -1)
+        splits = [_renumber(split, places) for split in given]
+        usable = [(train, test) for train, test in splits if len(train) and len(test)]
+        if not usable:
+            raise ValueError(
+                "cv gave no split with weighted rows both to train and to validate on."
+            )
+        return usable
+
+    def _folds(self, count: int, rows: int, groups: Rows | None) -> list[Split]:
+        _require_units(count, count, rows, groups)
+        kind = KFold if groups is None else GroupKFold
+        folds = kind(count, shuffle=True, random_state=self.random_state)
+        return list(folds.split(np.empty(rows), groups=groups))
+
+    def _holdout(self, rows: int, groups: Rows | None) -> Split:
+        """Train on ⌊n/2⌋ + 1 shuffled rows, or on the fewest groups that have as many."""
+        _require_units("holdout", 3 if groups is None else 2, rows, groups)
+        random = check_random_state(self.random_state)
+        units = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+        order = random.permutation(units.max() + 1)
+        last = np.searchsorted(np.cumsum(np.bincount(units)[order]), rows // 2 + 1)
+        trains = np.isin(units, order[: min(last + 1, len(order) - 1)])
+        return np.flatnonzero(trains), np.flatnonzero(~trains)
+
+
+def _require_units(cv: object, needed: int, rows: int, groups: Rows | None) -> None:
+    if groups is not None and (count := len(np.unique(groups))) < needed:
+        raise ValueError(f"cv={cv!r} needs at least {needed} groups; got {count}.")
+    if rows < needed:
+        raise ValueError(
+            f"cv={cv!r} needs at least {needed} rows of positive weight; got n_samples={rows}."
+        )
+
+
+def _renumber(split: Any, places: Rows) -> Split:
+    try:
+        train, test = (places[np.asarray(side)] if len(side) else places[:0] for side in split)
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"cv must give pairs of row numbers, (train, test): {error}") from error
+    return train[train >= 0], test[test >= 0]
+
+
+def random_folds(units: Rows, count: int, random: np.random.Generator) -> list[Split]:
+    """Deal the rows into at most `count` folds, keeping together those with the same number."""
+    names, numbers = np.unique(units, return_inverse=True)
+    folds = random.permutation(len(names))[numbers] % count
+    tests = [folds == fold for fold in range(min(len(names), count))]
+    return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests if not test.all()]
