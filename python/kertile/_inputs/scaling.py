@@ -7,6 +7,9 @@ import numpy as np
 from kertile._losses import QUANTILE
 from kertile._types import Array, Flags
 
+_BULK = 0.9  # At least this share of a column's weight is never wild.
+_WILD_JUMP = 5.0  # The largest of a log-normal sample is seldom this many times the next.
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -55,6 +58,43 @@ def column_scaling(X: Array, weights: Array) -> Scaling:
     mean = np.average(unit, axis=0, weights=weights)
     deviation = reach * np.sqrt(np.average((unit - mean) ** 2, axis=0, weights=weights))
     return Scaling(middle + reach * mean, np.where(deviation > 0, deviation, np.inf))
+
+
+def _inlier_range(values: Array, weights: Array) -> tuple[float, float]:
+    halves = np.abs(values / 2 - weighted_quantile(values, weights, 0.5) / 2)
+    steps = np.unique(halves[halves > 0])
+    # Where most cells are equal, the nearer half of the others, by count or by value, set the unit.
+    unit = min(np.median(halves[halves > 0]), steps[max(len(steps) // 2 - 1, 0)])
+    bulk = max(weighted_quantile(halves, weights, _BULK), unit)
+    steps = steps[max(np.searchsorted(steps, bulk, side="right") - 1, 0) :]
+    with np.errstate(over="ignore"):
+        jumps = steps[1:] / steps[:-1] > _WILD_JUMP * np.maximum(steps[:-1] / bulk, 1)
+    inliers = values[halves <= steps[jumps.argmax()]] if jumps.any() else values
+    return inliers.min(), inliers.max()
+
+
+def inlier_bounds(X: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the range of each column without its wild cells, such as 9999 for "unknown".
+
+    Going outwards from the median, cells are wild from the first jump in distance that is far
+    larger than the growth of the tail so far. So a long tail is not wild, and nor is a rare flag,
+    which has no distance to jump from. Gaps are skipped, and a column of gaps has NaN for bounds.
+    """
+    ordered = np.sort(X.T, axis=1)
+    low, high = ordered[:, 0].copy(), np.fmax.reduce(ordered, axis=1)
+    # A jump leaves most of the range empty, which rules out nearly all columns at little cost.
+    widest = np.fmax.reduce(np.diff(ordered / 2, axis=1), axis=1, initial=0)
+    for column in np.flatnonzero(widest > (high / 2 - low / 2) / 10):
+        known = ~np.isnan(X[:, column])
+        values = X[known, column]
+        if ((low[column] < values) & (values < high[column])).any():
+            low[column], high[column] = _inlier_range(values, weights[known])
+    return low, high
+
+
+def robust_column_scaling(X: Array, weights: Array) -> Scaling:
+    """Return `column_scaling` with each wild cell moved to the end of its column's inliers."""
+    return column_scaling(np.clip(X, *inlier_bounds(X, weights)), weights)
 
 
 def target_scaling(y: Array, weights: Array) -> Scaling:
