@@ -32,12 +32,21 @@ Array sample_levels(const Array& values, const Array& weights, const std::string
   return found;
 }
 
+std::pair<double, double> median_and_scale(const Array& values, const Array& weights) {
+  const Vector sample = as_vector(values, "values");
+  const Vector shares = as_vector(weights, "weights", length(sample));
+  const Spread spread =
+      run_released(1, py::none(), [&](Team& /*team*/) { return robust_spread(sample, shares); });
+  return {spread.median, spread.scale};
+}
+
 }  // namespace
 
 void bind_losses(py::module_& module) {
   using namespace py::literals;
   module.def("sample_levels", sample_levels, "values"_a, "weights"_a, "loss"_a, "levels"_a,
              "windows"_a, "threads"_a);
+  module.def("median_and_scale", median_and_scale, "values"_a, "weights"_a);
 }
 
 }  // namespace kertile

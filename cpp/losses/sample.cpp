@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "losses/pinball.hpp"
+
 namespace kertile {
 
 Sample::Sample(const double* values, const double* weights, Index size) {
@@ -67,18 +69,31 @@ double Sample::mean_quantile(double low, double high) const {
   return first->value + excess / (high - low);
 }
 
-double Sample::best_constant(const Loss& loss) const {
-  Loss plain = loss;
-  plain.tube = 0;
+// The first entry beyond which the loss stops falling, or if `pushed`, starts to rise.
+Index Sample::first_without_pull(const Loss& loss, bool pushed) const {
   Index low = 0;
   for (Index high = length(entries_) - 1; low < high;) {
     const Index middle = (low + high) / 2;
-    if (pull(plain, entries_[middle].value, middle + 1) <= 0) {
+    const double force = pull(loss, entries_[middle].value, middle + 1);
+    if (pushed ? force < 0 : force <= 0) {
       high = middle;
     } else {
       low = middle + 1;
     }
   }
+  return low;
+}
+
+double Sample::mid_quantile(double level) const {
+  const double lower = entries_[first_without_pull(pinball(level), false)].value;
+  const double upper = entries_[first_without_pull(pinball(level), true)].value;
+  return lower == upper ? lower : lower / 2 + upper / 2;
+}
+
+double Sample::best_constant(const Loss& loss) const {
+  Loss plain = loss;
+  plain.tube = 0;
+  const Index low = first_without_pull(plain, false);
   double right = entries_[low].value;
   const double pull_right = pull(plain, right, low);
   if (low == 0 || pull_right >= 0) return right;
@@ -92,6 +107,24 @@ double Sample::best_constant(const Loss& loss) const {
     (pull(plain, middle, low) > 0 ? left : right) = middle;
   }
   return right;
+}
+
+Spread robust_spread(const Vector& values, const Vector& weights) {
+  constexpr double kNormalHalves = 2.85;  // A normal deviation, over the capped mean half distance.
+  const double median = Sample(values, weights).mid_quantile(0.5);
+  Vector halves(values.size());  // Whole distances could overflow.
+  Vector shares(values.size());
+  double total = 0;
+  for (Index i = 0; i < length(values); ++i) {
+    halves[i] = std::abs(values[i] / 2 - median / 2);
+    shares[i] = halves[i] > 0 ? weights[i] : 0;
+    total += shares[i];
+  }
+  if (total == 0) return {median, 0, 0};
+  const double cap = Sample(halves, shares).mid_quantile(0.8);
+  double capped = 0;
+  for (Index i = 0; i < length(values); ++i) capped += std::min(halves[i], cap) / cap * shares[i];
+  return {median, 2 * cap, kNormalHalves * (capped / total) * cap};
 }
 
 }  // namespace kertile

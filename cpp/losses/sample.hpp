@@ -19,6 +19,9 @@ class Sample {
   // distribution function, or the expectile.
   double best_constant(const Loss& loss) const;
 
+  // The midpoint of all the quantiles at this level, which mirrors with the values.
+  double mid_quantile(double level) const;
+
   // The mean of the quantiles between two levels, which is continuous in the weights.
   double mean_quantile(double low, double high) const;
 
@@ -35,10 +38,21 @@ class Sample {
     Side above;
   };
 
+  Index first_without_pull(const Loss& loss, bool pushed) const;
   double pull(const Loss& loss, double at, Index first_above) const;
 
   std::vector<Entry> entries_;
   double total_ = 0;
 };
+
+// Where a sample lies, and how widely. It ignores values at the median, which may be most of them.
+struct Spread {
+  double median;
+  double distance;  // Four in five of the values that differ from the median are this near it.
+  double scale;     // Their mean distance, capped at that, in units of a normal deviation.
+};
+
+// Both lengths are 0 for a constant sample.
+Spread robust_spread(const Vector& values, const Vector& weights);
 
 }  // namespace kertile

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "losses/sample.hpp"
+
 namespace kertile {
 namespace {
 
@@ -49,7 +51,7 @@ Index distinct_rows(const Task& task) {
 
 GridPoint lattice_origin(const Task& task) {
   const Fold whole(task.weights, all_rows(task));
-  const double spread = target_spread(task.targets, whole.share).distance;
+  const double spread = robust_spread(task.targets, whole.share).distance;
   const double residual = spread > 1e-100 ? spread : 1;
   Loss loss = task.losses.front();
   loss.tube = 0;

@@ -3,22 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "losses/pinball.hpp"
 #include "losses/sample.hpp"
 
 namespace kertile {
-
-Spread target_spread(const Vector& targets, const Vector& share) {
-  const double median = Sample(targets, share).best_constant(pinball(0.5));
-  Vector distances(targets.size());
-  Vector weights(targets.size());
-  for (Index i = 0; i < length(targets); ++i) {
-    distances[i] = std::abs(targets[i] - median);
-    weights[i] = distances[i] > 0 ? share[i] : 0;
-  }
-  if (*std::max_element(weights.begin(), weights.end()) == 0) return {median, 0};
-  return {median, Sample(distances, weights).best_constant(pinball(0.8))};
-}
 
 Indices all_rows(const Task& task) {
   Indices rows(task.targets.size());
@@ -28,12 +15,13 @@ Indices all_rows(const Task& task) {
 
 std::vector<Objective> pose(const Task& task, const Fold& fold, const Indices& levels) {
   const Sample sample(task.targets, fold.share);
-  const auto [median, distance] = target_spread(task.targets, fold.share);
+  const Spread spread = robust_spread(task.targets, fold.share);
   std::vector<Objective> objectives;
   for (const Index level : levels) {
     const Loss& loss = task.losses[level];
     const double intercept = task.fit_intercept ? sample.best_constant(loss) : 0;
-    Objective objective{&fold, loss, intercept, 5 * distance + std::abs(intercept - median)};
+    Objective objective{&fold, loss, intercept,
+                        5 * spread.distance + std::abs(intercept - spread.median)};
     objective.target.resize(task.targets.size());
     double largest = 0;
     for (Index i = 0; i < length(task.targets); ++i) {

@@ -18,13 +18,6 @@ struct Task {
   SolverSettings solver;
 };
 
-struct Spread {
-  double median;
-  double distance;  // Four in five of the targets that differ from the median are this near it.
-};
-
-Spread target_spread(const Vector& targets, const Vector& share);
-
 Indices all_rows(const Task& task);
 
 // Poses the problems of one fold, from its training rows alone.

@@ -18,6 +18,7 @@ def expand(
     width: float,
     threads: int,
 ) -> NDArray[np.float64]: ...
+def median_and_scale(values: ArrayLike, weights: ArrayLike) -> tuple[float, float]: ...
 def sample_levels(
     values: ArrayLike,
     weights: ArrayLike,

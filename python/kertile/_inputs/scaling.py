@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kertile import _core
 from kertile._losses import QUANTILE
 from kertile._types import Array, Flags
 
@@ -103,11 +104,5 @@ def target_scaling(y: Array, weights: Array) -> Scaling:
     The scale is a mean distance from the median. It leaves out the targets at the median, which
     may be most of them, and caps the distances of the farthest fifth.
     """
-    median = weighted_quantile(y, weights, 0.5)
-    halves = np.abs(y / 2 - median / 2)
-    halves, weights = halves[halves > 0], weights[halves > 0]
-    if not len(halves):
-        return Scaling(median, abs(median) or 1.0)
-    cap = weighted_quantile(halves, weights, 0.8)
-    share = float(np.average(np.minimum(halves, cap) / cap, weights=weights))
-    return Scaling(median, 2.85 * share * cap)
+    median, scale = _core.median_and_scale(y, weights)
+    return Scaling(median, scale or abs(median) or 1.0)
