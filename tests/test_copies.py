@@ -193,3 +193,7 @@ def test_a_table_that_says_nothing_has_no_copies(rows, value):
     assert_array_equal(copies(X, np.ones(rows)), np.arange(rows))
     X[::2] *= -1
     assert_array_equal(copies(X, np.arange(rows)), np.arange(rows))
+
+
+def test_the_largest_numbers_do_not_overflow():
+    assert_array_equal(copies([np.r_[1.7e308, [-1e308] * 4]], np.arange(5)), np.arange(5))

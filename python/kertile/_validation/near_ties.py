@@ -28,7 +28,8 @@ _REPEAT_STRETCH = 100.0
 def _coordinates(numbers: Array, y: Array, kinds: Rows) -> Array:
     """Return the inputs in a few directions, then the target, then what must match exactly."""
     weights = np.ones(len(y))
-    inputs = column_scaling(numbers, weights).apply(numbers)
+    halves = numbers / 2  # Their differences cannot overflow.
+    inputs = column_scaling(halves, weights).apply(halves)
     count = inputs.shape[1]
     if count > _DIRECTIONS:
         inputs = inputs @ np.random.default_rng(0).normal(size=(count, _DIRECTIONS))
