@@ -13,6 +13,22 @@ Indices all_rows(const Task& task) {
   return rows;
 }
 
+Vector distinct_weights(const Task& task) {
+  const auto precedes = [&](Index a, Index b) {
+    if (task.targets[a] != task.targets[b]) return task.targets[a] < task.targets[b];
+    const View<const double> points = task.points;
+    return std::lexicographical_compare(points[a], points[a + 1], points[b], points[b + 1]);
+  };
+  Indices rows = all_rows(task);
+  std::sort(rows.begin(), rows.end(), precedes);
+  Vector weights;
+  for (Index i = 0; i < length(rows); ++i) {
+    if (i == 0 || precedes(rows[i - 1], rows[i])) weights.push_back(0);
+    weights.back() += task.weights[rows[i]];
+  }
+  return weights;
+}
+
 std::vector<Objective> pose(const Task& task, const Fold& fold, const Indices& levels) {
   const Sample sample(task.targets, fold.share);
   const Spread spread = robust_spread(task.targets, fold.share);

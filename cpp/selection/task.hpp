@@ -20,6 +20,9 @@ struct Task {
 
 Indices all_rows(const Task& task);
 
+// The total weight of each set of equal rows.
+Vector distinct_weights(const Task& task);
+
 // Poses the problems of one fold, from its training rows alone.
 std::vector<Objective> pose(const Task& task, const Fold& fold, const Indices& levels);
 
