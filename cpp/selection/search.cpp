@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "selection/choice.hpp"
 #include "selection/origin.hpp"
 #include "selection/pruning.hpp"
 
@@ -205,23 +206,32 @@ Selection select(const Task& task, const Vector& levels, const std::vector<Split
   accuracy.hasty = pruned;
   if (pruned) accuracy.tol = std::max(accuracy.tol, std::min(30 * accuracy.tol, 0.03));
 
-  Validator validator(task, splits, team);
+  // Under a loss with a kink, where SMO stops short depends on the last digits of the data, by
+  // enough to reorder close rivals. The sweep's iterates follow the data continuously.
+  const bool kinked = pruned && is_boxed(task.losses.front());
+  Task steady = task;
+  if (kinked && task.solver.allow_sweep && task.points.rows <= kFewRows) {
+    steady.solver.allow_smo = false;
+  }
+
+  Validator validator(steady, splits, team);
   const GridPoint origin = pruned ? lattice_origin(task) : GridPoint{};
   Search search(validator, {descending(lams), origin.lam}, {descending(widths), origin.width},
                 accuracy);
   const Index together = std::max<Index>(batch_size(task) / length(splits), 1);
   for (const Indices& part : in_parts(searched, together)) search.run(part);
 
-  std::map<Index, const Score*> best;
-  for (const Score& score : validator.scores()) {
-    const Score*& holder = best[score.level];
-    const auto rank = [](const Score& of) { return std::pair(!of.usable, of.tame_loss); };
-    if (holder == nullptr || rank(score) < rank(*holder)) holder = &score;
+  std::map<Index, GridPoint> points;
+  for (const Index level : searched) {
+    const Score& best = least_loss(validator, level);
+    // One split is the papers' training-validation rule, which takes the least loss.
+    const bool smooths = kinked && splits.size() > 1;
+    points[level] = (smooths ? smoothest_rival(validator, best, levels[level]) : best).point;
   }
   std::vector<GridPoint> chosen;
   for (const Index level : all) {
     const Index source = pruned ? nearest_level(levels, searched, logit(levels[level])) : level;
-    chosen.push_back(best.at(source)->point);
+    chosen.push_back(points.at(source));
   }
   return {chosen, validator.scores(), validator.counts()};
 }

@@ -1,4 +1,4 @@
-// Chooses λ and the width for each level, by the least mean validation loss.
+// Chooses λ and the width for each level, by the mean validation loss (see choice.hpp).
 //
 // An axis is a list, all of which is solved, or else (an empty list) a geometric lattice, of which
 // the search solves only what it needs. Widths go from coarse to fine until each level's best has

@@ -1,6 +1,7 @@
 #include "selection/validator.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 
 namespace kertile {
@@ -16,6 +17,48 @@ std::vector<Fold> make_folds(const Task& task, const std::vector<Split>& splits)
   return folds;
 }
 
+Vector validation_shares(const Task& task, const std::vector<Split>& splits) {
+  Vector shares;
+  for (const Split& split : splits) {
+    double total = 0;
+    for (const Index row : split.validation) total += task.weights.at(row);
+    total *= static_cast<double>(splits.size());
+    for (const Index row : split.validation) shares.push_back(task.weights[row] / total);
+  }
+  return shares;
+}
+
+double count_effective_rows(const Task& task, const std::vector<Split>& splits) {
+  std::vector<bool> seen(task.weights.size());
+  double validated = 0;
+  for (const Split& split : splits) {
+    for (const Index row : split.validation) {
+      if (!seen[row]) validated += task.weights[row];
+      seen[row] = true;
+    }
+  }
+  const Vector weights = distinct_weights(task);
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  return validated * total /
+         std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0);
+}
+
+struct RowLoss {
+  double plain;
+  double tame;
+};
+
+RowLoss row_loss(const Problem& problem, const Split& split, double value, Index row) {
+  const Objective& objective = *problem.objective;
+  const double wild = objective.residual_cap > 0 ? 20 * objective.residual_cap : HUGE_VAL;
+  const double fitted = std::min(std::max(problem.fitted[row], split.low - objective.intercept),
+                                 split.high - objective.intercept);
+  const double target = objective.centred(value);
+  return {loss_value(objective.loss, value - objective.intercept - fitted),
+          loss_value(objective.loss, target - fitted) -
+              loss_value(objective.loss, target - std::clamp(target, -wild, wild))};
+}
+
 }  // namespace
 
 Validator::Validator(const Task& task, const std::vector<Split>& splits, Team& team)
@@ -23,6 +66,8 @@ Validator::Validator(const Task& task, const std::vector<Split>& splits, Team& t
       splits_(splits),
       team_(team),
       folds_(make_folds(task, splits)),
+      shares_(validation_shares(task, splits)),
+      effective_rows_(count_effective_rows(task, splits)),
       gram_(task.points, task.kernel),
       solver_(gram_, folds_, task.weights, task.solver, team) {}
 
@@ -57,25 +102,46 @@ void Validator::pose_missing(const Indices& levels) {
   }
 }
 
-std::pair<double, double> Validator::plain_and_tame_loss(const Problem& problem,
-                                                         const Split& split) const {
-  const Objective& objective = *problem.objective;
-  const double wild = objective.residual_cap > 0 ? 20 * objective.residual_cap : HUGE_VAL;
-  double plain = 0;
-  double tame = 0;
-  double total = 0;
-  for (const Index row : split.validation) {
-    const double fitted =
-        std::min(std::max(problem.fitted.at(row), split.low - objective.intercept),
-                 split.high - objective.intercept);
-    const double weight = task_.weights[row];
-    const double target = objective.centred(task_.targets[row]);
-    plain += weight * loss_value(objective.loss, task_.targets[row] - objective.intercept - fitted);
-    tame += weight * (loss_value(objective.loss, target - fitted) -
-                      loss_value(objective.loss, target - std::clamp(target, -wild, wild)));
-    total += weight;
+Score Validator::judge_level(Index level, double lam, const Accuracy& accuracy) const {
+  const Accuracy rough{std::max(accuracy.tol, 0.05), accuracy.atol};
+  Score score{level, {lam, gram_.width()}, 0, 0, 0, 0, true, true};
+  const auto count = static_cast<double>(splits_.size());
+  const bool by_row = accuracy.hasty && is_boxed(task_.losses[level]);
+  auto share = shares_.begin();
+  Vector losses;
+  for (const Problem& problem : problems_.at(level)) {
+    const Split& split = splits_[losses.size()];
+    double plain = 0;
+    for (const Index row : split.validation) {
+      const RowLoss loss = row_loss(problem, split, task_.targets[row], row);
+      plain += *share * loss.plain;
+      score.tame_loss += *share++ * loss.tame;
+      if (by_row) score.row_losses.push_back(loss.tame);
+    }
+    losses.push_back(plain * count);
+    score.mean_loss += plain;
+    if (by_row) {
+      for (const Index row : split.train) {
+        const double weight = problem.objective->fold->share[row] / count;
+        score.training_loss += weight * row_loss(problem, split, task_.targets[row], row).tame;
+      }
+    }
+    score.gap = std::max(score.gap, problem.gap);
+    score.converged = score.converged && (accuracy.hasty || problem.meets(accuracy));
+    score.usable = score.usable && (!accuracy.hasty || problem.meets(rough));
   }
-  return {plain / total, tame / total};
+  for (const double loss : losses) score.std_loss += std::pow(loss - score.mean_loss, 2) / count;
+  score.std_loss = std::sqrt(score.std_loss);
+  return score;
+}
+
+double Validator::standard_error(const Score& a, const Score& b) const {
+  const double mean = a.tame_loss - b.tame_loss;
+  double variance = 0;
+  for (Index i = 0; i < length(shares_); ++i) {
+    variance += shares_[i] * std::pow(a.row_losses[i] - b.row_losses[i] - mean, 2);
+  }
+  return std::sqrt(variance / effective_rows_);
 }
 
 std::vector<Score> Validator::score(const Indices& levels, double lam, const Accuracy& accuracy,
@@ -90,25 +156,8 @@ std::vector<Score> Validator::score(const Indices& levels, double lam, const Acc
   }
   solver_.solve(batch, lam, accuracy, on_path);
 
-  const Accuracy rough{std::max(accuracy.tol, 0.05), accuracy.atol};
   std::vector<Score> scores(levels.size());
-  team_.run(length(levels), [&](Index i) {
-    Score score{levels[i], {lam, gram_.width()}, 0, 0, 0, 0, true, true};
-    const auto count = static_cast<double>(splits_.size());
-    Vector losses;
-    for (const Problem& problem : problems_.at(levels[i])) {
-      const auto [plain, tame] = plain_and_tame_loss(problem, splits_[losses.size()]);
-      losses.push_back(plain);
-      score.mean_loss += plain / count;
-      score.tame_loss += tame / count;
-      score.gap = std::max(score.gap, problem.gap);
-      score.converged = score.converged && (accuracy.hasty || problem.meets(accuracy));
-      score.usable = score.usable && (!accuracy.hasty || problem.meets(rough));
-    }
-    for (const double loss : losses) score.std_loss += std::pow(loss - score.mean_loss, 2) / count;
-    score.std_loss = std::sqrt(score.std_loss);
-    scores[i] = score;
-  });
+  team_.run(length(levels), [&](Index i) { scores[i] = judge_level(levels[i], lam, accuracy); });
   scores_.insert(scores_.end(), scores.begin(), scores.end());
   return scores;
 }

@@ -24,6 +24,10 @@ struct Score {
   double gap;      // The worst split's.
   bool converged;  // Always so for a hasty solve, which promises nothing.
   bool usable;     // False for a hasty solve that ended far from the solution.
+  // For a hasty solve of a boxed loss: the tame loss of the training rows, which is higher for a
+  // smoother model, and that of each split's validation rows in turn.
+  double training_loss = 0;
+  Vector row_losses = {};
 };
 
 // Scores grid points by their clipped validation loss. All splits share one kernel matrix: the
@@ -33,6 +37,8 @@ class Validator {
   Validator(const Task& task, const std::vector<Split>& splits, Team& team);
 
   Index rows() const { return gram_.size(); }
+  // How many independent rows of equal weight are as good as those that are validated.
+  double effective_rows() const { return effective_rows_; }
   // About how many rows the kernel reaches from a typical one.
   double neighbours(double width) const;
 
@@ -43,17 +49,22 @@ class Validator {
   std::vector<Score> score(const Indices& levels, double lam, const Accuracy& accuracy,
                            bool on_path);
 
+  // The standard error of the difference between two scores that have `row_losses`.
+  double standard_error(const Score& a, const Score& b) const;
+
   const std::vector<Score>& scores() const { return scores_; }
   SolverCounts counts() const { return solver_.counts(); }
 
  private:
   void pose_missing(const Indices& levels);
-  std::pair<double, double> plain_and_tame_loss(const Problem& problem, const Split& split) const;
+  Score judge_level(Index level, double lam, const Accuracy& accuracy) const;
 
   const Task& task_;
   const std::vector<Split>& splits_;
   Team& team_;
   std::vector<Fold> folds_;
+  Vector shares_;  // Of each split's validation rows in turn, in the mean loss.
+  double effective_rows_;
   Gram gram_;
   Solver solver_;
   // For each level in use, one for each split.
