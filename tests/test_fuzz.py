@@ -132,6 +132,16 @@ def split_faults(model, rows, groups):
     return {f"cv.*at least {folds} {'rows' if groups is None else 'groups'}": units < folds}
 
 
+def has_too_few_carriers(model, weights):
+    """An SVR with something to choose needs five effective rows, or a quarter of the rows."""
+    if type(model) not in SVRS or (isinstance(model.lam, float) and isinstance(model.width, float)):
+        return False
+    if not (weights.any() and np.isfinite(weights).all() and weights.min() >= 0):
+        return False
+    shares = weights / weights.max()
+    return shares.sum() ** 2 / np.sum(shares**2) < min(5, np.sum(shares >= 1e-100) / 4)
+
+
 def faults(model, X, y, weights, groups):
     """Return a pattern for the error of each rule that the input breaks."""
     X, y = X.astype(float), y.astype(float)
@@ -154,6 +164,7 @@ def faults(model, X, y, weights, groups):
         "sample_weight contains infinity": np.isinf(weights).any(),
         "sample_weight.*negative": np.any(weights < 0),
         "sample_weight.*zero": not weights.any(),
+        "Too few rows carry": has_too_few_carriers(model, weights),
         **split_faults(model, kept.sum(), None if groups is None else groups[kept]),
     }
     return [pattern for pattern, broken in rules.items() if broken]

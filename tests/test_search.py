@@ -77,7 +77,7 @@ def test_no_group_is_on_both_sides(kind, cv):
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 5)
     X = random.normal(size=(60, 2))[groups] + 1e-4 * random.normal(size=(300, 2))
-    y = random.normal(size=60)[groups]
+    y = random.normal(size=60)[groups] + 0.05 * random.normal(size=300)  # Alike, but no copies.
     grid = {"lam": [1e-1, 1e-5], "width": 0.05, "cv": cv}
     leaky, grouped = (kind(**grid).fit(X, y, groups=g).cv_results_ for g in (None, groups))
     constant = losses(y - np.median(y), loss_of(kind), 0.5).mean()

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from kertile import _core
 from kertile._estimators.base import LevelEstimator
 from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.data import TrainingData, check_unmasked
-from kertile._inputs.scaling import Scaling, column_scaling, drop_last_digits, target_scaling
+from kertile._inputs.scaling import Scaling, drop_last_digits, robust_column_scaling, target_scaling
 from kertile._parameters import (
     check_choice,
     check_flag,
@@ -23,9 +24,11 @@ from kertile._parameters import (
 )
 from kertile._runtime import ProgressBar, thread_count
 from kertile._types import Array, Grid, Rows, Table
+from kertile._validation.copies import find_copies
 from kertile._validation.splits import Split, Splitter, is_holdout
 
 SLOW_ROWS = 20_000
+_LEAST_CARRIERS = 5  # One for each of the default folds.
 
 
 def _not_numbers(what: str) -> ValueError:
@@ -33,6 +36,18 @@ def _not_numbers(what: str) -> ValueError:
         f"Input X contains {what}. The SVRs need numbers; QuantileRegressor and "
         "ExpectileRegressor also take text, dates and missing values."
     )
+
+
+def _require_spread_weight(weights: Array) -> None:
+    """Refuse weights that leave next to nothing to validate on. Tiny tables may be uneven."""
+    carriers = weights.sum() ** 2 / (weights @ weights)
+    if carriers < min(_LEAST_CARRIERS, len(weights) / 4):
+        raise ValueError(
+            f"Too few rows carry the weight to choose lam and width: sample_weight leaves "
+            f"{carriers:.2g} effective rows of {len(weights)}, and the heaviest holds "
+            f"{weights.max() / weights.sum():.0%} of it. Even out the weights, or give lam and "
+            "width as numbers."
+        )
 
 
 class BaseSVR(LevelEstimator):
@@ -96,7 +111,7 @@ class BaseSVR(LevelEstimator):
     def _fit(self, data: TrainingData, splitter: Splitter) -> None:
         lams, widths = check_grid("lam", self.lam), check_grid("width", self.width)
         fixed = np.ndim(self.lam) == np.ndim(self.width) == 0 and len(lams) == len(widths) == 1
-        splits = [] if fixed else splitter.split(5 if self.cv is None else self.cv)
+        splits, copies = ([], np.arange(len(data))) if fixed else self._split(data, splitter)
         self._kernel_ = self.kernel
         self._x_scaling_, y_scaling = self._scalings(data)
         if len(data) > SLOW_ROWS:
@@ -111,8 +126,15 @@ class BaseSVR(LevelEstimator):
             if fixed:
                 lams, widths = np.repeat(lams, count), np.repeat(widths, count)
             else:
+                searched = data
+                if not (len(lams) and len(widths)):  # The search counts only exact copies as one.
+                    searched = replace(data, X=data.X[copies], y=data.y[copies])
                 lams, widths = self._select(
-                    data, y_scaling, splits, (lams, widths), lambda done: bar.update(done - bar.n)
+                    searched,
+                    y_scaling,
+                    splits,
+                    (lams, widths),
+                    lambda done: bar.update(done - bar.n),
                 )
                 bar.update(len(splits) * len(self.cv_results_["lam"]) - bar.n)
                 if is_holdout(self.cv):
@@ -133,10 +155,19 @@ class BaseSVR(LevelEstimator):
                 "duality_gap": fit["duality_gap"],
             }
 
+    def _split(self, data: TrainingData, splitter: Splitter) -> tuple[list[Split], Rows]:
+        """Return the splits, and for each row the first of the copies that they keep with it."""
+        cv, copies = 5 if self.cv is None else self.cv, np.arange(len(data))
+        if is_integer(cv) or is_holdout(cv):
+            copies = find_copies(data.X, data.y, np.zeros(data.X.shape[1], bool))
+        splits = splitter.split(cv, copies)
+        _require_spread_weight(data.weights)
+        return splits, copies
+
     def _scalings(self, data: TrainingData) -> tuple[Scaling, Scaling]:
         x_scaling, y_scaling = Scaling(), Scaling()
         if self.standardize:
-            x_scaling = column_scaling(data.X, data.weights)
+            x_scaling = robust_column_scaling(data.X, data.weights)
             y_scaling = target_scaling(data.y, data.weights)
             if not self.fit_intercept:
                 y_scaling = Scaling(0.0, y_scaling.scale)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import KFold
 from sklearn.utils import check_random_state
 
 from kertile._inputs.data import TrainingData
@@ -36,13 +38,18 @@ class Splitter:
     all_data: TrainingData
     random_state: Any
 
-    def split(self, cv: Any) -> list[Split]:
+    def split(self, cv: Any, copies: Rows | None = None) -> list[Split]:
+        """Where kertile deals the rows, those with the same number in `copies` stay together."""
         kept = self.all_data.weights > 0
-        groups = None if self.all_data.groups is None else self.all_data.groups[kept]
-        if is_holdout(cv):
-            return [self._holdout(int(kept.sum()), groups)]
-        if is_integer(cv):
-            return self._folds(int(cv), int(kept.sum()), groups)
+        if is_holdout(cv) or is_integer(cv):
+            groups = None if self.all_data.groups is None else self.all_data.groups[kept]
+            rows = int(kept.sum())
+            needed = int(cv) if is_integer(cv) else 3 if groups is None else 2
+            _require_units(cv if is_holdout(cv) else needed, needed, rows, groups)
+            units = _units(rows, groups, copies, needed)
+            if is_holdout(cv):
+                return [self._holdout(units)]
+            return self._folds(needed, units)
         data = self.all_data
         given = cv.split(data.X, data.y, data.groups) if hasattr(cv, "split") else cv
         places = np.where(kept, np.cumsum(kept) - 1, -1)
@@ -54,21 +61,30 @@ class Splitter:
             )
         return usable
 
-    def _folds(self, count: int, rows: int, groups: Rows | None) -> list[Split]:
-        _require_units(count, count, rows, groups)
-        kind = KFold if groups is None else GroupKFold
-        folds = kind(count, shuffle=True, random_state=self.random_state)
-        return list(folds.split(np.empty(rows), groups=groups))
+    def _folds(self, count: int, units: Rows) -> list[Split]:
+        folds = KFold(count, shuffle=True, random_state=self.random_state)
+        tests = (np.isin(units, test) for _, test in folds.split(np.empty(units.max() + 1)))
+        return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
 
-    def _holdout(self, rows: int, groups: Rows | None) -> Split:
-        """Train on ⌊n/2⌋ + 1 shuffled rows, or on the fewest groups that have as many."""
-        _require_units("holdout", 3 if groups is None else 2, rows, groups)
+    def _holdout(self, units: Rows) -> Split:
+        """Train on ⌊n/2⌋ + 1 shuffled rows, or on the fewest units that have as many."""
         random = check_random_state(self.random_state)
-        units = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
         order = random.permutation(units.max() + 1)
-        last = np.searchsorted(np.cumsum(np.bincount(units)[order]), rows // 2 + 1)
+        last = np.searchsorted(np.cumsum(np.bincount(units)[order]), len(units) // 2 + 1)
         trains = np.isin(units, order[: min(last + 1, len(order) - 1)])
         return np.flatnonzero(trains), np.flatnonzero(~trains)
+
+
+def _units(rows: int, groups: Rows | None, copies: Rows | None, needed: int) -> Rows:
+    """Number the sets of rows that groups and copies link, unless copies link too much."""
+    own = np.arange(rows)
+    units = own if groups is None else np.unique(groups, return_inverse=True)[1]
+    if copies is None:
+        return units
+    links = coo_array((np.ones(rows, bool), (units, units[copies])), shape=(units.max() + 1,) * 2)
+    count, joined = connected_components(links, directed=False)
+    usable = count >= needed and np.bincount(joined[units]).max() <= rows / 2
+    return joined[units] if usable else units
 
 
 def _require_units(cv: object, needed: int, rows: int, groups: Rows | None) -> None:
