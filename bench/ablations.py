@@ -8,6 +8,7 @@ kertile, so it must change when they do.
 
 import time
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
@@ -15,16 +16,24 @@ import data
 import numpy as np
 from accuracy import our_loss, print_header, print_row
 
+from kertile._model.kernel.parameters import Structure
+from kertile._model.kernel.start import guess_structure
+
+
+def without_linear_term(*given: Any) -> Structure:
+    structure = guess_structure(*given)
+    return replace(structure, slopes=np.zeros_like(structure.slopes))
+
+
 # What to replace, and with what, to leave a stage out.
 STAGES: dict[str, tuple[str, Any]] = {
-    "learned metric": (
-        "kernel.objective.Objective.improve",
-        lambda self, v, _: (v, self.evaluate(v)),
-    ),
+    "learned metric": ("kernel.objective.Objective.improve", lambda self, v, _: (v, self(v)[0])),
     "outlier weights": ("settings.TAIL_DEGREES", 1e9),
-    "spread": ("location_scale.Features.for_spread", lambda _, x, *rest: np.zeros((len(x), 1))),
-    "SVR": ("fit.fit_shapes", lambda *_: None),
+    "linear term": ("kernel.search.guess_structure", without_linear_term),
+    "spread": ("scale.Features.for_spread", lambda _, rows, centre: np.zeros((len(centre), 1))),
+    "SVR": ("levels.fit_shapes", lambda *_: None),
     "blend": ("fit.fit_blend", lambda *_: None),
+    "snapping": ("fit.find_atoms", lambda _: np.empty(0)),
 }
 
 

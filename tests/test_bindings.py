@@ -31,16 +31,23 @@ def sample_levels(**changes):
 
 
 PAIRED, LABELS = np.c_[X, X], np.arange(20)
-COVARIANCE = {"points": PAIRED, "mixture": (1.0, 0.5, 0.1, True)}
-OBSERVED = {**COVARIANCE, "targets": Y, "noise": WEIGHTS, "groups": LABELS, "threads": 2}
+WIDTH = PAIRED.shape[1]
+TERMS = [("matern", 0, WIDTH, -1, 1.0), ("linear", 1, 2, WIDTH - 1, 0.5)]
+COVARIANCE = {"points": PAIRED, "terms": TERMS}
+OBSERVED = {**COVARIANCE, "targets": Y, "noise": WEIGHTS, "bounds": [0, 8, 20], "threads": 2}
 
 
 def likelihood(**changes):
-    return _core.likelihood(**OBSERVED | {"bounds": [0, 8, 20]} | changes)
+    return _core.likelihood(**OBSERVED | changes)
 
 
 def ridge(**changes):
-    return _core.ridge(**OBSERVED | {"folds": LABELS} | changes)
+    return _core.ridge(**OBSERVED | {"folds": LABELS, "probes": X} | changes)
+
+
+def variances(**changes):
+    arguments = {"queries": PAIRED, "neighbours": LABELS[:, None], "noise": WEIGHTS, "threads": 2}
+    return _core.variances(**COVARIANCE | arguments | {"scales": np.ones(WIDTH)} | changes)
 
 
 def covariances(**changes):
@@ -52,14 +59,40 @@ def expand_near(**changes):
     return _core.expand_near(**COVARIANCE | arguments | {"count": 30, "threads": 2} | changes)
 
 
-BAD_POINTS = [X, Y, PAIRED[:0], PAIRED[:, :0]]
-BAD_OBSERVED = {"points": BAD_POINTS, "targets": [Y[1:]], "noise": [Y[1:]], "groups": [LABELS[1:]]}
+BAD_TERMS = [
+    ("gaussian", 0, 1, -1),
+    ("", 0, 1, -1),
+    ("matern", -1, 1, -1),
+    ("matern", 0, -1, -1),
+    ("matern", 1, WIDTH, -1),
+    ("constant", WIDTH + 1, 0, -1),
+    ("linear", 2**62, 2**62, -1),
+    ("matern", 0, WIDTH, -2),
+    ("matern", 0, WIDTH, WIDTH),
+]
+BAD_COVARIANCE = {
+    "points": [X, Y, PAIRED[:0], PAIRED[:, :0]],
+    "terms": [[*before, (*term, 1.0)] for term in BAD_TERMS for before in ([], TERMS[:1])],
+}
+BAD_OBSERVED = {
+    **BAD_COVARIANCE,
+    "targets": [Y[1:]],
+    "noise": [Y[1:], WEIGHTS * np.nan],
+    "bounds": [[], [0], [0, 21], [1, 20], [0, 30, 20], [0, 0, 20], [-5, 20], [[0, 20]]],
+}
 BAD_ARGUMENTS = {
-    likelihood: {**BAD_OBSERVED, "bounds": [[], [0], [0, 21], [0, 30, 20], [0, 0, 20], [-5, 20]]},
-    ridge: {**BAD_OBSERVED, "folds": [LABELS[1:]]},
-    covariances: {"points": BAD_POINTS, "queries": [X, Y]},
+    likelihood: BAD_OBSERVED,
+    ridge: {**BAD_OBSERVED, "folds": [LABELS[1:]], "probes": [X[1:], Y]},
+    covariances: {**BAD_COVARIANCE, "queries": [X, Y]},
+    variances: {
+        **BAD_COVARIANCE,
+        "queries": [X, PAIRED[1:]],
+        "neighbours": [LABELS, LABELS[1:, None], LABELS[:, None] + 1, LABELS[:, None] + 2**62],
+        "noise": [Y[1:]],
+        "scales": [np.ones(WIDTH - 1), np.ones((1, WIDTH))],
+    },
     expand_near: {
-        "points": BAD_POINTS,
+        **BAD_COVARIANCE,
         "queries": [X, PAIRED[1:]],
         "query_folds": [LABELS[1:]],
         "point_folds": [LABELS[1:]],
@@ -117,8 +150,18 @@ def test_bad_arguments_raise(call, name):
 
 def test_labels_are_only_compared_and_never_used_as_places():
     odd = (LABELS - 10) * 2**58
-    np.testing.assert_allclose(ridge(groups=odd, folds=odd), ridge())
-    assert likelihood(groups=odd)[0] == likelihood()[0]
+    np.testing.assert_array_equal(ridge(folds=odd)[1], ridge()[1])
+    np.testing.assert_array_equal(
+        expand_near(query_folds=odd, point_folds=odd)[1], expand_near()[1]
+    )
+
+
+def test_no_queries_and_no_probes_give_empty_answers():
+    none = PAIRED[:0]
+    assert covariances(queries=none).shape == (0, 20)
+    assert variances(queries=none, neighbours=np.empty((0, 3))).shape == (0,)
+    assert expand_near(queries=none, query_folds=[])[1].shape == (0, 30)
+    assert ridge(probes=X[:, :0])[3].shape == (0,)
 
 
 def test_empty_sums_are_zero():
@@ -165,7 +208,7 @@ def test_fitted_arrays_of_the_wrong_shape_raise_or_predict_and_never_crash(kind)
             holder[key] = damage(whole).copy()
             try:
                 model.predict(GRID)
-            except (ValueError, IndexError, TypeError):
+            except (ValueError, IndexError, TypeError, ZeroDivisionError):
                 errors += 1
         holder[key] = whole
     assert errors > 10

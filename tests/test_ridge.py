@@ -1,96 +1,274 @@
 """The centre's C++ routines, against NumPy and SciPy."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 
 from kertile import _core
 
-MIXTURE = (0.7, 1.3, 0.4, False)
+
+def matern(a, b):
+    distance = np.sqrt(3) * cdist(a, b)
+    return (1 + distance) * np.exp(-distance)
 
 
-def kernel(a, b, mixture=MIXTURE):
-    def matern(a, b):
-        distance = np.sqrt(3) * cdist(a, b)
-        return (1 + distance) * np.exp(-distance)
+FORMULAS = {
+    "constant": lambda a, b: np.ones((len(a), len(b))),
+    "linear": lambda a, b: a @ b.T,
+    "matern": matern,
+    "manhattan": lambda a, b: np.exp(-cdist(a, b, "cityblock")),
+}
 
-    (a_smooth, a_rough), (b_smooth, b_rough) = np.hsplit(a, 2), np.hsplit(b, 2)
-    rough = (
-        matern(a_rough, b_rough) if mixture[3] else np.exp(-cdist(a_rough, b_rough, "cityblock"))
-    )
-    return 1 + mixture[0] * matern(a_smooth, b_smooth) + mixture[1] * rough
+# A term is (formula, first, count, label, amplitude). Coordinates 6 and 7 are labels.
+MIXED = [
+    ("constant", 0, 0, -1, 1.0),
+    ("matern", 0, 3, -1, 0.7),
+    ("matern", 0, 3, 6, 0.2),
+    ("matern", 0, 3, 7, 0.3),
+    ("matern", 1, 3, -1, 0.1),
+    ("manhattan", 2, 3, 7, 0.5),
+    ("manhattan", 2, 3, -1, 1.3),
+    ("linear", 4, 2, -1, 0.6),
+    ("linear", 4, 2, 6, 0.4),
+    ("constant", 0, 0, 7, 0.4),
+]
+KERNELS = {
+    **{name: [(name, 1, 5, -1, 0.8)] for name in FORMULAS},
+    **{f"labelled {name}": [(name, 1, 5, 6, 0.8)] for name in FORMULAS},
+    "no coordinates": [(name, 8, 0, -1, 0.8) for name in FORMULAS],
+    "no terms": [],
+    "mixed": MIXED,
+}
+each_kernel = pytest.mark.parametrize("terms", KERNELS.values(), ids=KERNELS)
 
 
-def covariance(points, noise, groups, mixture=MIXTURE):
-    shared = mixture[2] * (groups[:, None] == groups)
-    return kernel(points, points, mixture) + np.diag(noise) + shared
+def kernel(a, b, terms=MIXED):
+    total = np.zeros((len(a), len(b)))
+    for formula, first, count, label, amplitude in terms:
+        values = FORMULAS[formula](a[:, first : first + count], b[:, first : first + count])
+        total += amplitude * values * (label < 0 or a[:, [label]] == b[:, label])
+    return total
+
+
+def covariance(points, noise, bounds, terms=MIXED):
+    blocks = [points[first:last] for first, last in pairwise(bounds)]
+    return block_diag(*(kernel(block, block, terms) for block in blocks)) + np.diag(noise)
+
+
+def gaps(queries, points, terms=MIXED):
+    own, other = (np.diag(kernel(rows, rows, terms)) for rows in (queries, points))
+    return own[:, None] / 2 + other / 2 - kernel(queries, points, terms)
 
 
 def observations(rows):
+    """Some labels are 0, as the padding is."""
     random = np.random.default_rng(rows)
-    points, y = random.normal(size=(rows, 6)), random.normal(size=rows)
-    return points, y, random.uniform(0.1, 1, rows), random.integers(0, 9, rows)
+    points = np.c_[random.normal(size=(rows, 6)), random.integers(0, 3, (rows, 2))]
+    return points, random.normal(size=rows), random.uniform(0.1, 1, rows)
 
 
-@pytest.mark.parametrize("rounded", [False, True])
-def test_the_likelihood_and_its_gradient(instruction_set, rounded):
-    points, y, noise, groups = observations(75)
-    amplitudes = np.array(MIXTURE[:3])
+def test_values_that_can_be_checked_by_eye():
+    points = [[1, 2, 0], [3, 1, 0], [1, 2, 5]]
+    terms = [("constant", 0, 0, -1, 10.0), ("linear", 0, 2, 2, 2.0)]
+    assert_array_equal(_core.covariances([[1, 1, 0]], points, terms), [[16, 18, 10]])
+
+
+@each_kernel
+@pytest.mark.parametrize("rows", [1, 16, 17, 277])
+def test_covariances_follow_the_formulas(instruction_set, terms, rows):
+    points, queries = observations(rows)[0], observations(263)[0]
+    found = _core.covariances(queries, points, terms)
+    assert_allclose(found, kernel(queries, points, terms), atol=1e-13, rtol=1e-13)
+
+
+@each_kernel
+def test_the_likelihood_and_its_gradient(instruction_set, terms):
+    points, y, noise = observations(200)
+    points[::3, 2] = 0.5  # At a tie, the Manhattan term's slope is the mean of its two sides.
+    bounds = [0, 1, 17, 50, 200]
 
     def reference(points, amplitudes):
-        whole = covariance(points, noise, groups, (*amplitudes, rounded))
-        blocks = slice(0, 1), slice(1, 34), slice(34, 75)
-        logs = sum(multivariate_normal(cov=whole[b, b]).logpdf(y[b]) for b in blocks)
-        return -logs - 75 / 2 * np.log(2 * np.pi)
+        changed = [(*term[:4], size) for term, size in zip(terms, amplitudes, strict=True)]
+        matrix = covariance(points, noise, bounds, changed)
+        return y @ np.linalg.solve(matrix, y) / 2 + np.linalg.slogdet(matrix)[1] / 2
 
-    value, by_points, by_amplitudes, *_ = _core.likelihood(
-        points, y, noise, groups, (*amplitudes, rounded), [0, 1, 34, 75], 2
+    value, by_points, by_amplitudes, coef, precision = _core.likelihood(
+        points, y, noise, terms, bounds, 2
     )
-    assert value == pytest.approx(reference(points, amplitudes), rel=1e-10)
-    random = np.random.default_rng(0)
-    move, rise = 1e-7 * random.normal(size=points.shape), 1e-7 * random.normal(size=3)
-    moved = reference(points + move, amplitudes) - reference(points - move, amplitudes)
-    risen = reference(points, amplitudes + rise) - reference(points, amplitudes - rise)
-    assert np.sum(by_points * move) == pytest.approx(moved / 2, rel=1e-4)
-    assert by_amplitudes @ rise == pytest.approx(risen / 2, rel=1e-4)
+    matrix = covariance(points, noise, bounds, terms)
+    inverse = np.linalg.inv(matrix)
+    density = multivariate_normal(cov=matrix).logpdf(y)
+    assert value == pytest.approx(-density - 100 * np.log(2 * np.pi), rel=1e-10)
+    assert_allclose(coef, inverse @ y, atol=1e-10)
+    assert_allclose(precision, np.diag(inverse), rtol=1e-10)
+
+    by_matrix = (inverse - np.outer(coef, coef)) / 2
+    units = [covariance(points, 0 * noise, bounds, [(*term[:4], 1)]) for term in terms]
+    assert_allclose(by_amplitudes, [np.sum(by_matrix * unit) for unit in units], atol=1e-8)
+
+    amplitudes = [term[4] for term in terms]
+    assert not by_points[:, 6:].any()
+    for move in 1e-7 * np.random.default_rng(0).normal(size=(2, *points.shape)):
+        move[:, 6:] = 0
+        moved = reference(points + move, amplitudes) - reference(points - move, amplitudes)
+        assert np.sum(by_points * move) == pytest.approx(moved / 2, rel=1e-4, abs=1e-11)
 
 
-@pytest.mark.parametrize("fold_count", [3, 150])
-def test_held_out_residuals_equal_those_of_refits(instruction_set, fold_count):
-    points, y, noise, groups = observations(150)
-    folds, matrix = np.arange(150) % fold_count, covariance(points, noise, groups)
-    coef, residual = _core.ridge(points, y, noise, groups, MIXTURE, folds, 2)
-    assert_allclose(coef, np.linalg.solve(matrix, y), atol=1e-9)
-    for fold in range(3):
+def test_a_large_offset_costs_the_gradient_no_digits(instruction_set):
+    points, y, noise = observations(50)
+    points = np.round(points * 1024) / 1024
+    near, far = (
+        _core.likelihood(points + offset, y, noise, MIXED[:7], [0, 50], 1)[1]
+        for offset in (0, 2**40)
+    )
+    assert_allclose(far, near, atol=1e-12)
+
+
+@pytest.mark.parametrize("bounds", [[0, 300], [0, 1, 33, 130, 300]])
+@pytest.mark.parametrize("fold_count", [1, 3, 200, 300])
+def test_held_out_residuals_equal_those_of_refits(instruction_set, bounds, fold_count):
+    points, y, noise = observations(300)
+    folds, matrix = np.arange(300) % fold_count, covariance(points, noise, bounds)
+    probes, inverse = points[:, 3:6], np.linalg.inv(matrix)
+    coef, residual, precision, explained = _core.ridge(
+        points, y, noise, MIXED, bounds, folds, probes, 2
+    )
+    assert_allclose(coef, inverse @ y, atol=1e-9)
+    assert_allclose(precision, np.diag(inverse), rtol=1e-9)
+    assert_allclose(explained, np.diag(probes.T @ inverse @ probes), rtol=1e-9)
+    for fold in np.unique(folds[[0, 1, 32, 150, 299]]):
         out = folds == fold
         refit = matrix[out][:, ~out] @ np.linalg.solve(matrix[~out][:, ~out], y[~out])
         assert_allclose(residual[out], y[out] - refit, atol=1e-9)
 
 
-def test_an_expansion_predicts_and_finds_the_nearest_points_of_other_folds(instruction_set):
-    points, coef, _, folds = observations(101)
-    queries, *_, query_folds = observations(70)
+@each_kernel
+@pytest.mark.parametrize(("rows", "count"), [(1, 1), (7, 9), (301, 0), (301, 5), (301, 40)])
+def test_an_expansion_predicts_and_finds_the_nearest_points_of_other_folds(
+    instruction_set, terms, rows, count
+):
+    (points, coef, _), queries = observations(rows), observations(70)[0]
+    folds, query_folds = np.arange(rows) % 3, np.arange(70) % 4
     values, neighbours, distances = _core.expand_near(
-        queries, query_folds, points, folds, coef, MIXTURE, 5, 2
+        queries, query_folds, points, folds, coef, terms, count, 2
     )
-    expected = kernel(queries, points)
-    assert_allclose(_core.covariances(queries, points, MIXTURE), expected, atol=1e-12)
-    assert_allclose(values, expected @ coef, atol=1e-10)
-    gaps = np.where(query_folds[:, None] == folds, np.inf, 3 - expected)
-    assert_array_equal(neighbours, np.argsort(gaps)[:, :5])
-    assert_allclose(distances, np.sort(gaps)[:, :5], atol=1e-12)
+    assert_allclose(values, kernel(queries, points, terms) @ coef, atol=1e-10)
+    allowed = np.where(query_folds[:, None] == folds, np.inf, gaps(queries, points, terms))
+    allowed = np.c_[allowed, np.full((70, count), np.inf)]
+    assert_allclose(distances, np.sort(allowed)[:, :count], atol=1e-12)
+    assert_allclose(distances, np.take_along_axis(allowed, neighbours, 1), atol=1e-12)
+    assert_array_equal(neighbours == -1, np.isinf(distances))
+    assert all(len(set(row[row >= 0])) == np.sum(row >= 0) for row in neighbours)
 
 
-def test_wrong_shapes_and_singular_matrices_are_refused():
-    points, y, noise, groups = observations(20)
-    for bounds in [0, 21], [1, 20], [0, 12, 8, 20], [0, 8, 8, 20], []:
-        with pytest.raises(ValueError, match="bounds"):
-            _core.likelihood(points, y, noise, groups, MIXTURE, bounds, 1)
-    with pytest.raises(ValueError, match="for each point"):
-        _core.ridge(points, y[1:], noise, groups, MIXTURE, groups, 1)
-    with pytest.raises(ValueError, match="coef"):
-        _core.expand_near(points, groups, points, groups, y[1:], MIXTURE, 3, 1)
-    with pytest.raises(ValueError, match="positive definite"):
-        _core.ridge(points, y, noise - 5, groups, MIXTURE, groups, 1)
+def test_a_linear_term_gives_half_the_squared_distance_and_ties_go_to_the_first(instruction_set):
+    points = np.tile([[9.0], [3], [1], [0]], (50, 1))
+    _, neighbours, distances = _core.expand_near(
+        [[2]], [0], points, np.ones(200), np.ones(200), [("linear", 0, 1, -1, 1.0)], 4, 1
+    )
+    assert_array_equal(neighbours, [[1, 2, 5, 6]])
+    assert_array_equal(distances, [[0.5] * 4])
+
+
+@each_kernel
+@pytest.mark.parametrize("count", [0, 4, 15, 70])
+def test_variances_are_those_given_the_neighbours(instruction_set, terms, count):
+    (points, _, noise), queries = observations(90), observations(12)[0]
+    random = np.random.default_rng(count)
+    neighbours = np.array([random.permutation(90)[:count] for _ in queries])
+    neighbours[1], neighbours[3, 2:], neighbours[5, ::2] = -1, -1, -1
+    scales = np.r_[random.uniform(0.2, 1, 5), 0, 1, 1]
+    found = _core.variances(queries, neighbours, points, noise, scales, terms, 2)
+    for query, row, variance in zip(queries, neighbours, found, strict=True):
+        near = row[row >= 0]
+        local = np.vstack([points[near], query]) * scales
+        joint = kernel(local, local, terms)
+        solved = np.linalg.solve(joint[:-1, :-1] + np.diag(noise[near]), joint[-1, :-1])
+        assert variance == pytest.approx(joint[-1, -1] - joint[-1, :-1] @ solved, abs=1e-11)
+
+
+def test_copies_without_noise_leave_no_variance(instruction_set):
+    points = observations(5)[0]
+    twice = np.c_[np.arange(5), np.arange(5)]
+    found = _core.variances(points, twice, points, np.zeros(5), np.ones(8), MIXED, 1)
+    assert np.all((found >= 0) & (found < 1e-12))
+
+
+def predictions(queries, threads=1):
+    points, coef, noise = observations(150)
+    folds = np.zeros(len(queries)), np.ones(150)
+    found = _core.expand_near(queries, folds[0], points, folds[1], coef, MIXED, 15, threads)
+    return *found, _core.variances(queries, found[1], points, noise, np.ones(8), MIXED, threads)
+
+
+def test_results_do_not_depend_on_the_threads(instruction_set):
+    points, y, noise = observations(600)
+
+    def results(threads):
+        yield from predictions(points, threads)
+        for bounds in [0, 600], [0, 100, 200, 600]:
+            given = points, y, noise, MIXED, bounds
+            yield from _core.likelihood(*given, threads)
+            yield from _core.ridge(*given, np.minimum(np.arange(600), 200), points, threads)
+
+    for alone, together in zip(results(1), results(3), strict=True):
+        assert_array_equal(alone, together)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e300])
+def test_a_query_does_not_depend_on_the_others_even_if_they_are_not_finite(instruction_set, bad):
+    queries = observations(39)[0]
+    queries[::2] = bad
+    together = predictions(queries)
+    for row in 1, 17, 37:
+        for alone, found in zip(predictions(queries[[row]]), together, strict=True):
+            assert_array_equal(alone[0], found[row])
+
+
+def test_a_point_that_is_not_a_number_is_no_neighbour(instruction_set):
+    (points, coef, _), queries = observations(60), observations(9)[0]
+    expected = np.argsort(gaps(queries, points[:40]))[:, :5]
+    points[40:50] = np.nan
+    points[50:, 4] = 100
+    found = _core.expand_near(queries, np.zeros(9), points, np.ones(60), coef, MIXED, 5, 1)
+    assert_array_equal(found[1], expected)
+
+
+@pytest.mark.parametrize("row", [0, 40, 69])
+def test_matrices_that_are_not_positive_definite_are_refused(instruction_set, row):
+    points, y, noise = observations(70)
+    spoilt = np.arange(70) == row
+    for given in (
+        (points, y, np.where(spoilt, -50, noise), MIXED),
+        (points, y, np.where(spoilt, np.nan, noise), MIXED),
+        (np.where(spoilt[:, None], np.nan, points), y, noise, MIXED),
+        (points, y, noise, [("matern", 0, 3, -1, np.nan)]),
+    ):
+        with pytest.raises(ValueError, match="positive definite"):
+            _core.likelihood(*given, [0, 70], 1)
+        with pytest.raises(ValueError, match="positive definite"):
+            _core.ridge(*given, [0, 70], np.arange(70), points, 1)
+
+
+def test_a_window_averages_the_quantiles_within_it():
+    random = np.random.default_rng(0)
+    values, weights = random.integers(0, 9, (600, 12)), random.integers(0, 4, (600, 12))
+    weights[:, 0] += 1
+    levels, windows = np.array([0.1, 0.5, 0.77, 0.31]), np.array([0.1, 0.5, 0.02, 0])
+    found = _core.sample_levels(values, weights, "quantile", levels, windows, 2)
+    for row in range(0, 600, 37):
+        sample = np.sort(np.repeat(values[row], weights[row]))
+        edges = np.linspace(0, 1, len(sample) + 1)
+        for level, window, mean in zip(levels[:3], windows, found[row], strict=False):
+            shares = np.diff(np.clip(edges, level - window, level + window))
+            assert mean == pytest.approx(np.average(sample, weights=shares))
+        assert found[row, 3] == np.quantile(sample, 0.31, method="inverted_cdf")
+
+
+def test_a_window_too_narrow_to_represent_gives_the_quantile():
+    assert _core.sample_levels([[1, 2, 3]], [[1, 1, 1]], "quantile", [0.5], [1e-20], 1) == 2

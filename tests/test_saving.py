@@ -192,6 +192,13 @@ def test_models_of_older_formats_give_their_old_answers(path, tmp_path):
     assert not any(name.startswith("kertile._") for name in names_in(model) - {"kertile._saving"})
 
 
+def test_an_old_model_of_copied_rows_gives_a_band_at_those_rows():
+    model = pickle.loads((FOLDER / "format_1/copies.pickle").read_bytes())[0]
+    _, make, rows, _ = RECIPES["copies"]
+    widths = np.ptp(model.predict(make(rows, 0)[0]), axis=1)
+    assert widths.min() > 0.2  # The noise alone spans 0.77.
+
+
 def test_the_old_models_reach_every_part():
     models = [pickle.loads(path.read_bytes())[0] for path in OLD_PICKLES]
     stages = [model._model_.stages for model in models if hasattr(model, "_model_")]
@@ -201,7 +208,7 @@ def test_the_old_models_reach_every_part():
         lambda part: part.blend,
         lambda part: part.centre.landmarks,
         lambda part: part.blend and len(part.centre.bounds) > 2,
-        lambda part: part.features.local,
+        lambda part: part.scale.features.local,
     ):
         assert {bool(has(part)) for part in stages if part} == {False, True}
 

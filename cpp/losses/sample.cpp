@@ -62,6 +62,7 @@ double Sample::mean_quantile(double low, double high) const {
   };
   const auto first = reaching(low);
   const auto last = reaching(high);
+  if (first == last) return first->value;  // The levels may be equal after rounding.
   double excess = 0;
   for (auto entry = first + 1; entry <= last; ++entry) {
     excess += (entry->value - (entry - 1)->value) * (high - entry->below.weight / total_);

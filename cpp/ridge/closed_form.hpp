@@ -8,10 +8,14 @@ namespace kertile {
 
 struct RidgeFit {
   Vector coef;
-  Vector residual;  // Of each row, from the model without its fold.
+  Vector residual;   // Of each row, from the model without its fold.
+  Vector precision;  // The diagonal of C⁻¹.
+  Vector explained;  // zᵀC⁻¹z for each probe z, summed over the blocks.
 };
 
-// Rows with the same number in `folds` are held out together.
-RidgeFit fit_ridge(const Observations& rows, Mixture mixture, const Indices& folds, Team& team);
+// Block b is the rows from bounds[b] up to bounds[b + 1], and is fitted on its own. Rows with the
+// same number in `folds` are held out together. Each column of `probes` is a probe.
+RidgeFit fit_ridge(const Observations& rows, const std::vector<Term>& terms, const Indices& bounds,
+                   const Indices& folds, View<const double> probes, Team& team);
 
 }  // namespace kertile

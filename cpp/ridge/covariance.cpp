@@ -1,85 +1,162 @@
 #include "ridge/covariance.hpp"
 
+#include <array>
 #include <stdexcept>
-
-#include "support/inverse.hpp"
+#include <utility>
 
 namespace kertile {
+namespace {
 
-void Covariance::evaluate(View<const double> queries, View<double> out,
-                          Matrix<double>& scratch) const {
-  const View<double> part = scratch.view().block(0, 0, out.rows, out.cols);
-  const auto add = [&](const Gram& gram, View<const double> half, double amplitude) {
-    gram.evaluate(half, 0, part);
-    for (Index i = 0; i < out.rows; ++i) {
-      typed_loops<double>().add_row(out[i], amplitude, part[i], out.cols);
+// A strip is computed for this many points at a time, to stay in the first-level cache.
+constexpr Index kTile = 64;
+
+const TermLoops& find_formula(const std::string& name) {
+  for (const TermLoops& formula : loops().terms) {
+    if (name == formula.name) return formula;
+  }
+  throw std::invalid_argument("unknown formula of a term: " + name);
+}
+
+template <class T>
+View<T> coordinates(View<T> points, const Term& term) {
+  return points.block(0, term.first, points.rows, term.count);
+}
+
+// The number of values in the strips of a lower triangle above this row.
+Index packed_size(Index row) {
+  static_assert(Covariance::kStrip % kPadding == 0);
+  const Index strips = blocks_of(row, Covariance::kStrip);
+  return Covariance::kStrip * Covariance::kStrip * strips * (strips + 1) / 2;
+}
+
+}  // namespace
+
+Covariance::Sums::Sums(const Covariance& covariance) : size_(covariance.size()) {
+  packed_.reshape(length(covariance.bases_), packed_size(size_));
+}
+
+View<double> Covariance::Sums::strip(Index base, Index first_row) {
+  const Index end = std::min(first_row + kStrip, size_);
+  return {packed_[base] + packed_size(first_row), end - first_row, end, first_row + kStrip};
+}
+
+Covariance::Covariance(View<const double> points, std::vector<Term> terms)
+    : points_(points), terms_(std::move(terms)) {
+  features_.reshape(points.cols, points.rows);
+  refresh();
+  for (Index index = 0; index < length(terms_); ++index) {
+    const Term& term = terms_[index];
+    if (term.first < 0 || term.count < 0 || term.count > points.cols - term.first ||
+        term.label < kNoLabel || term.label >= points.cols) {
+      throw std::invalid_argument("a term needs coordinates that the points lack");
     }
-  };
-  for (Index i = 0; i < out.rows; ++i) std::fill_n(out[i], out.cols, 1.0);
-  add(smooth_, smooth_half(queries), mixture_.smooth);
-  add(rough_, rough_half(queries), mixture_.rough);
+    const Term& previous = terms_[std::max<Index>(index - 1, 0)];
+    if (index == 0 || term.formula != previous.formula || term.first != previous.first ||
+        term.count != previous.count) {
+      bases_.push_back({&find_formula(term.formula), index, index, 0, {}});
+    }
+    Base& base = bases_.back();
+    base.last_term = index;
+    if (term.label == kNoLabel) {
+      base.shared += term.amplitude;
+    } else {
+      base.labelled.push_back({term.label, features_[term.label], term.amplitude});
+    }
+  }
+}
+
+double Covariance::variance(const double* point) const {
+  double sum = 0;
+  for (const Base& base : bases_) {
+    const Term& shape = terms_[base.first_term];
+    const double value = base.loops->diagonal(point + shape.first, shape.count);
+    for (Index i = base.first_term; i <= base.last_term; ++i) sum += terms_[i].amplitude * value;
+  }
+  return sum;
+}
+
+void Covariance::evaluate(View<const double> queries, View<double> out, Sums* kept,
+                          Index row) const {
+  alignas(64) std::array<double, kStrip * kTile> scratch;
+  for (Index first = 0; first < out.cols; first += kTile) {
+    const Index count = std::min(kTile, out.cols - first);
+    const View<double> tile = out.block(0, first, out.rows, count);
+    for (Index i = 0; i < out.rows; ++i) std::fill_n(tile[i], padded(count), 0.0);
+    for (Index index = 0; index < length(bases_); ++index) {
+      const Base& base = bases_[index];
+      const Term& shape = terms_[base.first_term];
+      const View<double> sums = kept != nullptr
+                                    ? kept->strip(index, row).block(0, first, out.rows, count)
+                                    : View<double>{scratch.data(), out.rows, count, kTile};
+      base.loops->sums(coordinates(queries, shape),
+                       features_.view().block(shape.first, first, shape.count, count), 1, sums);
+      base.loops->add_values(queries, base.amplitudes(first), sums, tile);
+    }
+  }
 }
 
 void Covariance::fill(View<const double> queries, View<double> out, Team& team) const {
-  team.run_blocks(queries.rows, 32 * kStrip, [&](Index block, Index height) {
+  team.run_blocks(queries.rows, 16 * kStrip, [&](Index block, Index height) {
     Matrix<double> values(kStrip, size());
-    Matrix<double> scratch(kStrip, size());
     for (Index first = block; first < block + height; first += kStrip) {
       const Index count = std::min(kStrip, queries.rows - first);
-      evaluate(queries.slice(first, count), values.view().slice(0, count), scratch);
+      evaluate(queries.slice(first, count), values.view().slice(0, count));
       copy(values.view().slice(0, count), out.slice(first, count));
     }
   });
 }
 
-Amplitudes Covariance::differentiate(View<const double> weights, View<double> out) const {
-  Matrix<double> scratch(kStrip, size());
-  const auto one = [&](const Gram& gram, KernelSlopes slopes, double amplitude, View<double> half) {
-    double total = 0;
-    for (Index first = 0; first < size(); first += kStrip) {
+Matrix<double> Covariance::with_noise(const double* noise, Team& team, Sums* kept) const {
+  Matrix<double> matrix;
+  matrix.reshape(size(), size());
+  team.run_blocks(size(), 8 * kStrip, [&](Index block, Index height) {
+    for (Index first = block; first < block + height; first += kStrip) {
       const Index count = std::min(kStrip, size() - first);
-      total += slopes(gram.points().slice(first, count), gram.features(),
-                      weights.slice(first, count), scratch.view(), half.slice(first, count));
-    }
-    // Each point is on both sides of the kernel.
-    for (Index i = 0; i < half.rows; ++i) {
-      for (Index j = 0; j < half.cols; ++j) half[i][j] *= 2 * amplitude;
-    }
-    return total;
-  };
-  const KernelSlopes rough = mixture_.rounded ? loops().matern_slopes : loops().manhattan_slopes;
-  return {one(smooth_, loops().matern_slopes, mixture_.smooth, smooth_half(out)),
-          one(rough_, rough, mixture_.rough, rough_half(out)), 0};
-}
-
-Posterior condition(const Observations& rows, Mixture mixture, Team& team) {
-  const Covariance covariance(rows.points, mixture);
-  const Index n = covariance.size();
-  Posterior found{{}, Vector(n), 0};
-  Matrix<double>& matrix = found.inverse;
-  matrix.reshape(n, n);
-  team.run_blocks(n, 16 * Covariance::kStrip, [&](Index block, Index height) {
-    Matrix<double> scratch(Covariance::kStrip, block + height);
-    for (Index first = block; first < block + height; first += Covariance::kStrip) {
-      const Index count = std::min(Covariance::kStrip, n - first);
-      covariance.evaluate(rows.points.slice(first, count),
-                          matrix.view().block(first, 0, count, first + count), scratch);
+      evaluate(points_.slice(first, count), matrix.view().block(first, 0, count, first + count),
+               kept, first);
     }
     for (Index i = block; i < block + height; ++i) {
-      matrix[i][i] += rows.noise[i];
-      if (mixture.group == 0) continue;
-      for (Index j = 0; j <= i; ++j) {
-        if (rows.groups[i] == rows.groups[j]) matrix[i][j] += mixture.group;
-      }
+      matrix[i][i] += noise[i];
+      std::fill(matrix[i] + size(), matrix[i] + padded(size()), 0.0);
     }
   });
-  const auto log_determinant = invert_spd(matrix.view(), team);
-  if (!log_determinant) throw std::domain_error("the covariance is not positive definite");
-  found.log_determinant = *log_determinant;
-  for (Index i = 0; i < n; ++i) {
-    typed_loops<double>().add_row(found.coef.data(), rows.targets[i], matrix[i], n);
+  return matrix;
+}
+
+Vector Covariance::differentiate(View<double> weights, Sums& sums, View<double> out) const {
+  Vector by_amplitude(terms_.size());
+  Matrix<double> gradient(points_.cols, size());
+  Matrix<double> products(kStrip, size());
+  Matrix<double> slopes(kStrip, size());
+  for (Index first = 0; first < size(); first += kStrip) {
+    const Index count = std::min(kStrip, size() - first);
+    const Index end = first + count;
+    // A pair below the diagonal stands for its mirror image too, which makes up for the half.
+    for (Index i = first; i < end; ++i) {
+      weights[i][i] /= 2;
+      std::fill(weights[i] + i + 1, weights[i] + padded(end), 0.0);
+    }
+    const View<const double> queries = points_.slice(first, count);
+    const View<double> by_sum = slopes.view().block(0, 0, count, end);
+    for (Index index = 0; index < length(bases_); ++index) {
+      const Base& base = bases_[index];
+      const Term& shape = terms_[base.first_term];
+      base.loops->weigh(queries, base.amplitudes(0), sums.strip(index, first),
+                        weights.slice(first, count), products.view(), by_sum);
+      base.loops->add_gradient(features_.view().slice(shape.first, shape.count), first, by_sum,
+                               gradient.view().slice(shape.first, shape.count));
+      for (Index i = base.first_term; i <= base.last_term; ++i) {
+        const Index label = terms_[i].label;
+        const double* labels = label == kNoLabel ? nullptr : features_[label];
+        for (Index row = 0; row < count; ++row) {
+          const double own = label == kNoLabel ? 0 : queries[row][label];
+          by_amplitude[i] += loops().matching_sum(products[row], labels, own, end);
+        }
+      }
+    }
   }
-  return found;
+  transpose(gradient.view(), out);
+  return by_amplitude;
 }
 
 }  // namespace kertile

@@ -1,56 +1,41 @@
 #include "ridge/likelihood.hpp"
 
+#include <stdexcept>
+
+#include "support/inverse.hpp"
+
 namespace kertile {
-namespace {
 
-double sum_within_groups(const Matrix<double>& matrix, const Index* groups) {
-  double sum = 0;
-  for (Index i = 0; i < matrix.rows(); ++i) {
-    for (Index j = 0; j < matrix.rows(); ++j) {
-      if (groups[i] == groups[j]) sum += matrix[i][j];
-    }
-  }
-  return sum;
-}
-
-Likelihood one_block(const Observations& rows, Mixture mixture, View<double> point_slopes,
-                     Team& team) {
-  auto [matrix, coef, log_determinant] = condition(rows, mixture, team);
-  const Index n = length(coef);
-  Likelihood found{log_determinant / 2, {}, coef, Vector(n)};
-  for (Index i = 0; i < n; ++i) {
-    found.value += coef[i] * rows.targets[i] / 2;
-    found.precision[i] = matrix[i][i];
-    typed_loops<double>().add_row(matrix[i], -coef[i], coef.data(), n);
-  }
-  // `matrix` is twice the derivative, which halved amplitudes make up for.
-  const Covariance halved(rows.points,
-                          {{mixture.smooth / 2, mixture.rough / 2, 0}, mixture.rounded});
-  const Amplitudes sums = halved.differentiate(matrix.view(), point_slopes);
-  const double group_sum = mixture.group == 0 ? 0 : sum_within_groups(matrix, rows.groups);
-  found.amplitude_slopes = {sums.smooth / 2, sums.rough / 2, group_sum / 2};
-  return found;
-}
-
-}  // namespace
-
-Likelihood block_likelihood(const Observations& rows, Mixture mixture, const Indices& bounds,
-                            View<double> point_slopes, Team& team) {
-  std::vector<Likelihood> blocks(bounds.size() - 1);
-  team.run(length(blocks), [&](Index block) {
+Likelihood block_likelihood(const Observations& rows, const std::vector<Term>& terms,
+                            const Indices& bounds, View<double> point_slopes, Team& team) {
+  const Index count = length(bounds) - 1;
+  Likelihood total{0, Vector(terms.size()), Vector(bounds.back()), Vector(bounds.back())};
+  Vector values(count);
+  std::vector<Vector> amplitude_slopes(count);
+  team.run(count, [&](Index block) {
     const Index first = bounds[block];
-    const Index count = bounds[block + 1] - first;
-    blocks[block] =
-        one_block(rows.slice(first, count), mixture, point_slopes.slice(first, count), team);
+    const Index n = bounds[block + 1] - first;
+    const Covariance covariance(rows.points.slice(first, n), terms);
+    Covariance::Sums sums(covariance);
+    Matrix<double> matrix = covariance.with_noise(rows.noise + first, team, &sums);
+    const auto log_determinant = invert_spd(matrix.view(), team);
+    if (!log_determinant) throw std::domain_error(kNotDefinite);
+    const double* targets = rows.targets + first;
+    double* coef = &total.coef[first];
+    for (Index i = 0; i < n; ++i) typed_loops<double>().add_row(coef, targets[i], matrix[i], n);
+    values[block] = *log_determinant / 2;
+    for (Index i = 0; i < n; ++i) {
+      values[block] += coef[i] * targets[i] / 2;
+      total.precision[first + i] = matrix[i][i];
+      typed_loops<double>().add_row(matrix[i], -coef[i], coef, i + 1);
+    }
+    amplitude_slopes[block] =
+        covariance.differentiate(matrix.view(), sums, point_slopes.slice(first, n));
   });
-  Likelihood total;
-  for (const Likelihood& block : blocks) {
-    total.value += block.value;
-    total.amplitude_slopes.smooth += block.amplitude_slopes.smooth;
-    total.amplitude_slopes.rough += block.amplitude_slopes.rough;
-    total.amplitude_slopes.group += block.amplitude_slopes.group;
-    total.coef.insert(total.coef.end(), block.coef.begin(), block.coef.end());
-    total.precision.insert(total.precision.end(), block.precision.begin(), block.precision.end());
+  for (Index block = 0; block < count; ++block) {
+    total.value += values[block];
+    typed_loops<double>().add_row(total.amplitude_slopes.data(), 1, amplitude_slopes[block].data(),
+                                  length(terms));
   }
   return total;
 }

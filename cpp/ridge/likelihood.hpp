@@ -9,13 +9,13 @@ namespace kertile {
 
 struct Likelihood {
   double value = 0;
-  Amplitudes amplitude_slopes = {};
+  Vector amplitude_slopes;
   Vector coef;       // a, which is also the gradient with respect to y.
   Vector precision;  // The diagonal of C⁻¹.
 };
 
 // Block b is the rows from bounds[b] up to bounds[b + 1]. `point_slopes` has the points' shape.
-Likelihood block_likelihood(const Observations& rows, Mixture mixture, const Indices& bounds,
-                            View<double> point_slopes, Team& team);
+Likelihood block_likelihood(const Observations& rows, const std::vector<Term>& terms,
+                            const Indices& bounds, View<double> point_slopes, Team& team);
 
 }  // namespace kertile

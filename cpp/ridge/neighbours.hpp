@@ -1,5 +1,5 @@
 // Prediction from a kernel expansion. The same pass over the kernel values finds each query's
-// nearest points, with the distance k(x, x) - k(x, x').
+// nearest points, with the distance ½ k(x, x) + ½ k(x', x') - k(x, x').
 #pragma once
 
 #include "ridge/covariance.hpp"
@@ -9,8 +9,8 @@ namespace kertile {
 // Each has a row for each query.
 struct Expansion {
   double* values;
-  View<Index> neighbours;  // Nearest first.
-  View<double> distances;  // Infinite once the points have run out.
+  View<Index> neighbours;  // Nearest first, and -1 once the points have run out.
+  View<double> distances;  // Infinite from then on.
 };
 
 // A point is no neighbour of a query in the same fold.

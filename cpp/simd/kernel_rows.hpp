@@ -8,8 +8,12 @@
 namespace kertile {
 namespace {
 
+constexpr int kProduct = 0;  // In place of a power: the sum is of products, not of differences.
+
 template <int Power>
-Doubles distance_term(Doubles difference) {
+Doubles distance_term(Doubles point, double query) {
+  if constexpr (Power == kProduct) return point * query;
+  const Doubles difference = point - query;
   return Power == 2 ? difference * difference : absolute(difference);
 }
 
@@ -25,7 +29,7 @@ void distance_strip(View<const double> queries, Index first, View<const double> 
       const double* values = features.data + feature * features.stride + point;
       for (int q = 0; q < Queries; ++q) {
         for (int v = 0; v < kVectors; ++v) {
-          sums[q][v] += distance_term<Power>(load(values + v * kLanes<double>) -
+          sums[q][v] += distance_term<Power>(load(values + v * kLanes<double>),
                                              query[q * queries.stride + feature]);
         }
       }

@@ -7,7 +7,8 @@
 
 #include "simd/coordinates.hpp"
 #include "simd/kernel_rows.hpp"
-#include "simd/kernel_slopes.hpp"
+#include "simd/kernel_terms.hpp"
+#include "simd/nearest.hpp"
 #include "simd/products.hpp"
 #include "simd/row_terms.hpp"
 
@@ -31,8 +32,10 @@ constexpr Loops make_loops(FormulaList<Formula...> /*formulas*/) noexcept {
           relax,
           find_defect,
           proximal_rows,
-          kernel_slopes<Matern>,
-          kernel_slopes<Manhattan>};
+          {kTermLoops<Constant>, kTermLoops<Linear>, kTermLoops<Matern>, kTermLoops<Manhattan>},
+          matching_sum,
+          rate_points,
+          last_pivot};
 }
 
 }  // namespace

@@ -12,10 +12,38 @@ template <class T>
 using KernelRows = void (*)(View<const double> queries, View<const double> features, double width,
                             View<T> out);
 
-// Returns Σ weights[q][p] k(queries[q], point p), and puts its gradient with respect to queries[q]
-// in out[q]. `scratch` has the shape of `weights`, whose padding is zero. The width is 1.
-using KernelSlopes = double (*)(View<const double> queries, View<const double> features,
-                                View<const double> weights, View<double> scratch, View<double> out);
+// An amplitude that counts only between a query and the points that have its label.
+struct LabelledAmplitude {
+  Index label;           // The query's coordinate.
+  const double* labels;  // The same coordinate of all points.
+  double amplitude;
+};
+
+// The summed amplitudes of the terms that share a formula, for the points from `first` on.
+struct Amplitudes {
+  double shared;
+  const LabelledAmplitude* labelled;
+  Index count;
+  Index first;
+};
+
+// A formula that a term of the Regressors' kernel may have. It is a function of s, a sum over the
+// coordinates. Queries that go with amplitudes have all their coordinates.
+struct TermLoops {
+  const char* name;
+  KernelRows<double> sums;  // Writes s, and ignores the width.
+  // out += amplitude × formula(s).
+  void (*add_values)(View<const double> queries, const Amplitudes& amplitudes,
+                     View<const double> sums, View<double> out);
+  // products = weights × formula(s), and slopes = weights × amplitude × formula'(s).
+  void (*weigh)(View<const double> queries, const Amplitudes& amplitudes, View<const double> sums,
+                View<const double> weights, View<double> products, View<double> slopes);
+  // Adds the gradient of Σ slopes[q][p] s(point first + q, point p) to `out`, which is laid out as
+  // `features` is.
+  void (*add_gradient)(View<const double> features, Index first, View<const double> slopes,
+                       View<double> out);
+  double (*diagonal)(const double* point, Index count);
+};
 
 template <class T>
 using KernelValues = void (*)(View<const double> distances, double width, View<T> out);
@@ -93,6 +121,7 @@ struct SweepState {
 };
 
 constexpr int kMostKernels = 16;
+constexpr int kTermFormulas = 4;
 
 struct Loops {
   const char* name;
@@ -108,8 +137,16 @@ struct Loops {
   // Each row's proximal step, at the sweep's ρ.
   void (*proximal_rows)(const Terms& terms, const SweepState& state, const double* pull,
                         double* dual);
-  KernelSlopes matern_slopes;
-  KernelSlopes manhattan_slopes;
+  TermLoops terms[kTermFormulas];
+  // Σ row wherever labels == own, or everywhere for null labels. The padding of `row` is zero.
+  double (*matching_sum)(const double* row, const double* labels, double own, Index size);
+  // Takes `halves` off the values, sets those in the fold `own` to -∞, and raises `maxima` to
+  // them, without padding.
+  void (*rate_points)(double* values, const double* halves, const Index* folds, Index own,
+                      double* maxima, Index size);
+  // Gaussian elimination of a small covariance matrix, which leaves the last row's variance given
+  // the others. Rows without variance of their own are skipped.
+  double (*last_pivot)(View<double> matrix);
 };
 
 extern const Loops baseline_loops;

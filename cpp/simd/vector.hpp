@@ -99,12 +99,19 @@ inline Doubles square_root(Doubles x) {
   return root;
 }
 
-template <int Term, int Last>
-Doubles taylor_exp(Doubles x, double coefficient) {
-  if constexpr (Term == Last) {
-    return broadcast(coefficient);
+// The terms of exp(x) from First on, over x^First. Splitting them in halves (Estrin's scheme)
+// makes a shorter chain of dependent steps than Horner's does, and that chain sets the speed.
+template <int First, int Count>
+Doubles taylor_exp(Doubles x) {
+  if constexpr (Count == 1) {
+    double factorial = 1;
+    for (int factor = 2; factor <= First; ++factor) factorial *= factor;
+    return broadcast(1 / factorial);
   } else {
-    return taylor_exp<Term + 1, Last>(x, coefficient / (Term + 1)) * x + coefficient;
+    constexpr int kLower = Count > 8 ? 8 : Count > 4 ? 4 : Count > 2 ? 2 : 1;
+    Doubles power = x;
+    for (int exponent = 1; exponent < kLower; exponent *= 2) power *= power;
+    return taylor_exp<First + kLower, Count - kLower>(x) * power + taylor_exp<First, kLower>(x);
   }
 }
 
@@ -116,7 +123,7 @@ Doubles decay(Doubles x) {
   const Doubles shifted = kRound - x * 1.4426950408889634;
   const Doubles power = shifted - kRound;
   const Doubles rest = (-x - power * 0x1.62e42feep-1) - power * 0x1.a39ef35793c76p-33;
-  const Doubles near_one = taylor_exp<0, sizeof(T) == sizeof(float) ? 7 : 12>(rest, 1.0);
+  const Doubles near_one = taylor_exp<1, sizeof(T) == sizeof(float) ? 7 : 12>(rest) * rest + 1.0;
   using Bits = Vec<std::uint64_t>;
   const Bits bits = reinterpret_cast<Bits>(near_one) + (reinterpret_cast<Bits>(shifted) << 52);
   return x < 46.0 ? reinterpret_cast<Doubles>(bits) : Doubles{};

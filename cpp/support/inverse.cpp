@@ -1,6 +1,7 @@
 // Block Gauss-Jordan elimination that keeps symmetry. It does the arithmetic of a Cholesky
 // factorisation, its inversion and their product in one pass, in which every step is a matrix
-// product of the same size, so all threads have work to the end.
+// product of the same size, so all threads have work to the end. Without the
+// updates of the rows that have been pivots, it leaves out the product.
 #include "support/inverse.hpp"
 
 #include <cmath>
@@ -35,6 +36,20 @@ void scale_column(View<T> matrix, Index pivot, View<T> root, View<T> panel, Inde
   Blas<T>::gemm(1, root, kTransposed, part, kTransposed, 0, block);
 }
 
+// In place of scale_column for the blocks up to the pivot: their part of the triangular root.
+template <class T>
+void store_root(View<T> matrix, Index pivot, View<T> root, View<T> panel, Index first, Index size) {
+  const Index width = root.rows;
+  const View<T> lower = matrix.block(pivot, first, width, size);
+  if (first == pivot) return transpose(root, lower);
+  const View<T> part = panel.slice(first, size);
+  Blas<T>::gemm(1, lower, kTransposed, root, kTransposed, 0, part);
+  for (Index i = 0; i < size; ++i) {
+    std::transform(part[i], part[i] + width, matrix[first + i] + pivot, std::negate<>());
+  }
+  for (Index i = 0; i < width; ++i) std::fill_n(lower[i], size, T{0});
+}
+
 template <class T>
 void eliminate(View<T> matrix, Index pivot, View<T> panel, Index first, Index size) {
   const auto subtract = [&](Index from, Index to) {
@@ -55,10 +70,8 @@ void negate_and_mirror(View<T> matrix, Index first, Index size) {
   transpose(matrix.block(first, 0, size, first), matrix.block(0, first, first, size));
 }
 
-}  // namespace
-
 template <class T>
-std::optional<double> invert_spd(View<T> matrix, Team& team) {
+std::optional<double> invert(View<T> matrix, bool whole, Team& team) {
   const Index n = matrix.rows;
   const Index block = std::clamp<Index>(n / 16 / 32 * 32, 32, 192);
   const Index count = blocks_of(n, block);
@@ -83,12 +96,31 @@ std::optional<double> invert_spd(View<T> matrix, Team& team) {
     copy(matrix.block(pivot, pivot, width, width), root);
     if (!Blas<T>::inverse_cholesky(root)) return std::nullopt;
     for (Index i = 0; i < width; ++i) log_determinant -= 2 * std::log(double{root[i][i]});
-    longest_first(
-        [&](Index first, Index size) { scale_column(matrix, pivot, root, panel, first, size); });
-    longest_first([&](Index first, Index size) { eliminate(matrix, pivot, panel, first, size); });
+    longest_first([&](Index first, Index size) {
+      if (whole || first > pivot) {
+        scale_column(matrix, pivot, root, panel, first, size);
+      } else {
+        store_root(matrix, pivot, root, panel, first, size);
+      }
+    });
+    longest_first([&](Index first, Index size) {
+      if (whole || first > pivot) eliminate(matrix, pivot, panel, first, size);
+    });
   }
-  longest_first([&](Index first, Index size) { negate_and_mirror(matrix, first, size); });
+  if (whole)
+    longest_first([&](Index first, Index size) { negate_and_mirror(matrix, first, size); });
   return log_determinant;
+}
+
+}  // namespace
+
+template <class T>
+std::optional<double> invert_spd(View<T> matrix, Team& team) {
+  return invert(matrix, true, team);
+}
+
+bool invert_to_root(View<double> matrix, Team& team) {
+  return invert(matrix, false, team).has_value();
 }
 
 template std::optional<double> invert_spd(View<float>, Team&);

@@ -12,4 +12,8 @@ namespace kertile {
 template <class T>
 std::optional<double> invert_spd(View<T> matrix, Team& team);
 
+// The same, but leaves the upper triangular U for which U Uᵀ is the inverse, in ⅔ n³ operations.
+// False if the matrix is not positive definite.
+bool invert_to_root(View<double> matrix, Team& team);
+
 }  // namespace kertile

@@ -4,6 +4,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+_Terms = Sequence[tuple[str, int, int, int, float]]
+
 def instruction_set() -> str: ...
 def instruction_sets() -> list[str]: ...
 def use_instruction_set(name: str) -> None: ...
@@ -31,8 +33,7 @@ def likelihood(
     points: ArrayLike,
     targets: ArrayLike,
     noise: ArrayLike,
-    groups: ArrayLike,
-    mixture: tuple[float, float, float, bool],
+    terms: _Terms,
     bounds: ArrayLike,
     threads: int,
 ) -> tuple[Any, ...]: ...
@@ -40,21 +41,29 @@ def ridge(
     points: ArrayLike,
     targets: ArrayLike,
     noise: ArrayLike,
-    groups: ArrayLike,
-    mixture: tuple[float, float, float, bool],
+    terms: _Terms,
+    bounds: ArrayLike,
     folds: ArrayLike,
+    probes: ArrayLike,
     threads: int,
 ) -> tuple[NDArray[np.float64], ...]: ...
-def covariances(
-    queries: ArrayLike, points: ArrayLike, mixture: tuple[float, float, float, bool]
+def variances(
+    queries: ArrayLike,
+    neighbours: ArrayLike,
+    points: ArrayLike,
+    noise: ArrayLike,
+    scales: ArrayLike,
+    terms: _Terms,
+    threads: int,
 ) -> NDArray[np.float64]: ...
+def covariances(queries: ArrayLike, points: ArrayLike, terms: _Terms) -> NDArray[np.float64]: ...
 def expand_near(
     queries: ArrayLike,
     query_folds: ArrayLike,
     points: ArrayLike,
     point_folds: ArrayLike,
     coef: ArrayLike,
-    mixture: tuple[float, float, float, bool],
+    terms: _Terms,
     count: int,
     threads: int,
 ) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64]]: ...

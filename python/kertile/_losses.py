@@ -53,3 +53,9 @@ class Loss:
 QUANTILE = Loss("quantile", 1)
 EXPECTILE = Loss("expectile", 2)
 LOSSES = {loss.name: loss for loss in (QUANTILE, EXPECTILE)}
+
+
+def slice_means(values: Array, weights: Array, edges: Array) -> Array:
+    """Return the mean of a weighted sample between each pair of neighbouring levels."""
+    middles, halves = (edges[:-1] + edges[1:]) / 2, np.diff(edges) / 2
+    return _core.sample_levels(values[None], weights[None], "quantile", middles, halves, 1)[0]

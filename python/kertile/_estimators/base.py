@@ -36,6 +36,7 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
     """
 
     _loss: ClassVar[Loss]
+    _clip_reach: ClassVar[float] = 1  # In ranges of the targets.
 
     cv: Splits
     clip: Clip
@@ -105,7 +106,7 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
         check_size(X)
         all_data = check_rows(self._read_features(X, reset=True), y, sample_weight, groups)
         data = all_data.take(np.flatnonzero(all_data.weights))
-        self.clip_ = clip_bounds(self.clip, data)
+        self.clip_ = clip_bounds(self.clip, data, self._clip_reach)
         _warn_of_empty_tail(levels, len(data))
         with serial_blas():
             self._fit(data, Splitter(all_data, self.random_state))

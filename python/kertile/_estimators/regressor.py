@@ -10,8 +10,9 @@ from kertile._estimators.intervals import QuantileMixin
 from kertile._inputs.columns import Column, read_table
 from kertile._inputs.data import TrainingData, check_unmasked
 from kertile._losses import EXPECTILE, QUANTILE
-from kertile._model.centre.neighbours import Question
-from kertile._model.fit import PROGRESS_STEPS, Job, fit_model
+from kertile._model import settings
+from kertile._model.fit import PROGRESS_STEPS, fit_model
+from kertile._model.job import Job, Question
 from kertile._model.model import Model
 from kertile._runtime import ProgressBar, Resources, thread_count
 from kertile._types import Array, Clip, Seed, Splits, Table
@@ -24,13 +25,14 @@ _SHARED_DOC = """
         is one row, or one of `groups`, at a time. Pass a `TimeSeriesSplit` for a time series.
         "holdout" keeps the centre fitted to half the rows; all the others refit on every row.
     clip : "auto", None, float or (low, high), default="auto"
-        Bounds on predictions, in y's units. "auto" stops where the targets pile up.
+        Bounds on predictions, in y's units. "auto" stops where the targets pile up, and keeps a
+        positive target's levels positive.
     cache_size : float, default=1024
         Megabytes for kernel matrices, all threads together. Below 72, cells are smaller.
     n_jobs : int or None, default=-1
         Threads; -1 is all processors. Results do not depend on it.
     random_state : int, RandomState or None, default=0
-        Chooses the blocks of rows that the metric is learned from, and shuffles folds.
+        Shuffles the folds of `cv`, and samples rows where there are more than 3,000.
     verbose : bool, default=False
         Show a progress bar.
 
@@ -46,6 +48,8 @@ _SHARED_DOC = """
 
 
 class BaseRegressor(LevelEstimator):
+    _clip_reach = settings.CLIP_REACH
+
     feature_importances_: Array
     _schema_: list[Column]
     _model_: Model
@@ -58,7 +62,7 @@ class BaseRegressor(LevelEstimator):
     def novelty(self, X: Table) -> Array:
         """Return 0 for each row that lies among the training rows, rising to 1 far from them.
 
-        It is also the weight that `predict` gives to the unconditional levels of y.
+        Well beyond where it reaches 1, `predict` gives way to the unconditional levels of y.
         """
         self._check_fitted()
         return self._evaluate(self._read_features(X, reset=False))[1]
@@ -75,7 +79,8 @@ class BaseRegressor(LevelEstimator):
         return table
 
     def _fit(self, data: TrainingData, splitter: Splitter) -> None:
-        validation = plan_validation(self.cv, data, splitter)
+        kinds = [column.kind for column in self._schema_]
+        data, validation = plan_validation(self.cv, data, np.equal(kinds, "category"), splitter)
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         with ProgressBar(
             desc=type(self).__name__,
@@ -89,9 +94,10 @@ class BaseRegressor(LevelEstimator):
                 lambda share: bar.update(min(share, PROGRESS_STEPS - bar.n)),
             )
             job = Job(Question(self._loss, self._distinct_levels_), validation, random, resources)
-            kinds = [column.kind for column in self._schema_]
-            self._model_, self.feature_importances_ = fit_model(data, kinds, job)
+            self._model_, self.feature_importances_, bounds = fit_model(data, kinds, job)
             resources.advance(PROGRESS_STEPS)
+        if isinstance(self.clip, str):
+            self.clip_ = max(self.clip_[0], bounds[0]), min(self.clip_[1], bounds[1])
 
     def _predict(self, X: Array) -> Array:
         return self._evaluate(X)[0]
@@ -102,7 +108,7 @@ class BaseRegressor(LevelEstimator):
 
 
 class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
-    """Conditional quantiles of y, from a table as it is: `centre(x) + spread(x) × SVR(x)`.
+    """Conditional quantiles of y, from a table as it is: `centre(x) + scale(x) × SVR(x)`.
 
     X may have text, categories, booleans, dates and missing values. Time grows in proportion to
     the rows.
@@ -136,7 +142,7 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
 
 
 class ExpectileRegressor(BaseRegressor, home="kertile"):
-    """Conditional expectiles of y, from a table as it is: `centre(x) + spread(x) × SVR(x)`.
+    """Conditional expectiles of y, from a table as it is: `centre(x) + scale(x) × SVR(x)`.
 
     X may have text, categories, booleans, dates and missing values. Time grows in proportion to
     the rows.

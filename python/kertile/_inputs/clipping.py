@@ -16,16 +16,16 @@ def _piles_up(data: TrainingData, value: float) -> bool:
     return len(rows) >= 10 or len({data.X[row].tobytes() for row in rows}) >= 3
 
 
-def clip_bounds(clip: Any, data: TrainingData) -> tuple[float, float]:
+def clip_bounds(clip: Any, data: TrainingData, reach: float = 1) -> tuple[float, float]:
     """Return `(low, high)` in y's units, for a model that is trained on `data`.
 
     "auto" stops at an extreme target where targets pile up, such as zero output or a cap, and
-    otherwise a whole range further out.
+    otherwise `reach` whole ranges further out.
     """
     if not isinstance(clip, str):
         return check_clip(clip)
     low, high = float(data.y.min()), float(data.y.max())
     return (
-        low if _piles_up(data, low) else low - (high - low),
-        high if _piles_up(data, high) else high + (high - low),
+        low if _piles_up(data, low) else low - reach * (high - low),
+        high if _piles_up(data, high) else high + reach * (high - low),
     )

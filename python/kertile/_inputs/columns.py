@@ -16,7 +16,7 @@ Values = tuple[Kind, Any]  # Floats, or for a category a list of values.
 
 _NAMES = {"number": "numbers", "category": "text or categories", "time": "dates or times"}
 _TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_UNSEEN, _MISSING = 0, 1
+UNSEEN, MISSING = 0, 1  # The codes of a category that are not names.
 
 
 def _is_missing(value: Any) -> bool:
@@ -118,10 +118,10 @@ class Column:
 
     @cached_property
     def _codes(self) -> dict[str | None, int]:
-        return {name: code for code, name in enumerate([None, *self.categories], _MISSING)}
+        return {name: code for code, name in enumerate([None, *self.categories], MISSING)}
 
     def code(self, values: list[Any]) -> list[int]:
-        codes = {value: self._codes.get(_label(value), _UNSEEN) for value in set(values)}
+        codes = {value: self._codes.get(_label(value), UNSEEN) for value in set(values)}
         return [codes[value] for value in values]
 
 

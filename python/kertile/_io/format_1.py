@@ -34,6 +34,8 @@ _PARTS = {
     "_stages.trend": "Trend",
     "_stages.warping": "InputWarp TargetWarp",
 }
+_NONE, _NO_ROWS = np.empty(0), np.empty(0, np.intp)
+_NO_EFFECTS = {"bounds": np.zeros(1, np.intp), "means": _NONE, "variances": _NONE}
 _Mixture = namedtuple("_Mixture", "smooth rough group rounded")
 _Parameters = namedtuple(
     "_Parameters", "amplitudes noise noise_slopes skew zooms scales mix steepness"
@@ -95,51 +97,90 @@ def _stages(model: Any, scaling: Any, encoding: Any) -> Record:
     errors, warp, metric = model.errors, model.input_warp, model.metric
     return {
         "target_scaling": vars(scaling),
-        "encoding": {
-            "columns": [
-                _pick(column, "table" if hasattr(column, "table") else "fill flags_missing cycles")
-                for column in encoding.columns
-            ],
-            "kept": encoding.varies,
-            "owners": encoding.owners,
-        },
-        "input_warp": {
-            "before": vars(warp.before),
-            "powers": warp.powers,
-            "after": vars(warp.after),
+        "warp": None,
+        "inputs": {
+            "encoding": _encoding(encoding),
+            "warp": {"before": vars(warp.before), "powers": warp.powers, "after": vars(warp.after)},
         },
         "metric": {
             "segments": vars(metric.segments),
             "mix": metric.parameters.mix,
+            "linear": _NONE,
+            "rawness": _NONE,
+            "labels": _NO_ROWS,
             **_pick(metric, "scales rises"),
         },
+        "effects": _NO_EFFECTS,
         "centre": _centre(model.centre),
         "location": {
             "warp": _pick(errors.target_warp, "bend shift scale bounds"),
             **_pick(errors, "middle trust"),
         },
+        "scale": _scale(errors),
+        "levels": _levels(errors),
+        "blend": errors.blend.gate and _blend(errors.blend),
+        "gaps": None,
+        "atoms": _NONE,
+        "novelty": _novelty(model.novelty),
+    }
+
+
+def _encoding(encoding: Any) -> Record:
+    numbers = {"learns_gaps": True, "sentinels": np.empty((0, 2))}
+    return {
+        "columns": [
+            {"table": column.table, "state": np.zeros(1, np.intp)}
+            if hasattr(column, "table")
+            else _pick(column, "fill flags_missing cycles") | numbers
+            for column in encoding.columns
+        ],
+        "kept": encoding.varies,
+        "owners": encoding.owners,
+        "flags": np.zeros(len(encoding.owners), bool),
+        "labelled": _NO_ROWS,
+    }
+
+
+def _scale(errors: Any) -> Record:
+    ends = np.zeros((2, len(errors.chief)))
+    return {
         "features": {
             "inputs": errors.chief,
             "input_scales": errors.chief_scales,
             "local": errors.local,
             "least_scatter": 0.1 * errors.miss,
+            "reach": np.inf,
         },
         "spread": {
             "steps": _pick(errors.spread, "low high owners middles widths heights"),
+            "effects": _NO_EFFECTS,
             **_pick(errors.spread, "coef bounds unit"),
         },
-        "levels": _levels(errors),
-        "blend": errors.blend.gate and _blend(errors.blend),
-        "novelty": _novelty(model.novelty),
-        "recall_distance": 1e-13 * model.relevance.sum() if model.recalls else -1.0,
+        "growth": {"ends": ends, "rates": ends},
+        "uncertainty": {"thresholds": _NONE, "weights": _NONE, "least": 0.0},
+        "pivot": 0.0,
+        "warp": None,
     }
 
 
+def _term(formula: str, first: int, size: int, amplitude: float) -> Record:
+    return {"formula": formula, "first": first, "size": size, "label": -1, "amplitude": amplitude}
+
+
 def _centre(centre: Any) -> Record:
-    trend = centre.trend
+    trend, mixture, count = centre.trend, centre.kernel.mixture, centre.points.shape[1] // 2
+    by_cell = np.zeros((len(centre.coefs), 2 * count))
     landmarks = {"points": trend.landmarks, **_pick(trend, "coef share")} if trend.share else None
     return {
-        **_pick(centre.kernel, "mixture softening"),
+        "terms": [
+            _term("constant", 0, 0, 1.0),
+            _term("matern", 0, count, mixture.smooth),
+            _term("matern" if mixture.rounded else "manhattan", count, count, mixture.rough),
+        ],
+        "noise": _NONE,
+        "slopes": by_cell,
+        "unlearned": by_cell,
+        **_pick(centre.kernel, "stretch softening"),
         **_pick(centre, "points y weights"),
         "partition": vars(centre.partition),
         "bounds": np.cumsum([0, *map(len, centre.members)]),
@@ -175,4 +216,5 @@ def _novelty(novelty: Any) -> Record:
         "units": 1.5 * novelty.units,
         "gap": novelty.usual + 0.25 * novelty.typical,
         "gap_unit": novelty.typical,
+        "fallback": [0.0, 1.0],
     }

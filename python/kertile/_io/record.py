@@ -10,12 +10,17 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from kertile._types import Array, Flags, Names, Rows
+from kertile._types import Array, Flags, Names, Rows, Singles
 
 # Raise it when a released record changes, and add a migration beside format_1.py.
 FORMAT = 2
 
-_DTYPES: dict[object, type] = {Array: np.float64, Rows: np.intp, Flags: np.bool_}
+_DTYPES: dict[object, type] = {
+    Array: np.float64,
+    Singles: np.float32,
+    Rows: np.intp,
+    Flags: np.bool_,
+}
 
 annotations = cache(get_type_hints)
 
@@ -82,7 +87,7 @@ def _has_form(kind: Any, record: Any) -> bool:
     """Look at the outside of the record alone, which is enough to tell alternatives apart."""
     origin = get_origin(kind)
     if kind in _DTYPES:
-        return isinstance(record, np.ndarray) and record.dtype.kind == np.dtype(_DTYPES[kind]).kind
+        return isinstance(record, np.ndarray) and np.can_cast(record.dtype, _DTYPES[kind], "equiv")
     if kind == Names or origin is list:
         return isinstance(record, list)
     if origin is tuple:

@@ -11,8 +11,12 @@ import numpy as np
 from scipy.special import expit
 
 from kertile._model import settings
-from kertile._model.centre.neighbours import Estimate, Question
-from kertile._model.sampling import is_clear_gain
+from kertile._model.centre.neighbours import Estimate
+from kertile._model.job import Job, Question
+from kertile._model.levels import Levels
+from kertile._model.location import HeldOut
+from kertile._model.sampling import evenly, is_clear_gain
+from kertile._model.scale import Scaled
 from kertile._types import Array
 
 
@@ -23,13 +27,20 @@ class Blend:
     offset: float
     slope: float
 
-    def apply(self, model: Array, estimate: Estimate) -> Array:
-        share = expit(self.offset - self.slope * estimate.distance)[:, None]
-        return model + share * (estimate.local_levels - model)
+    def apply(self, model: Array, estimate: Estimate, noise_share: Array) -> Array:
+        """Neighbours know only of the noise, which is `noise_share` of the model's variance."""
+        share = expit(self.offset - self.slope * estimate.distance) * noise_share
+        return model + share[:, None] * (estimate.local_levels - model)
 
 
-def fit_blend(
-    model: Array, estimate: Estimate, y: Array, weights: Array, question: Question, margin: float
+def best_blend(
+    model: Array,
+    estimate: Estimate,
+    noise_share: Array,
+    y: Array,
+    weights: Array,
+    question: Question,
+    margin: float,
 ) -> Blend | None:
     """Return the best blend with the `model`'s levels, if it gains `margin` standard errors."""
 
@@ -41,6 +52,18 @@ def fit_blend(
     unit = max(estimate.distance.std(), settings.LEAST_GATE_UNIT)
     gates = itertools.product(settings.GATE_OFFSETS, settings.GATE_SLOPES)
     blends = [Blend(offset + slope * middle / unit, slope / unit) for offset, slope in gates]
-    best = min(blends, key=lambda blend: losses(blend.apply(model, estimate)).sum())
-    gains = losses(model) - losses(best.apply(model, estimate))
+    best = min(blends, key=lambda blend: losses(blend.apply(model, estimate, noise_share)).sum())
+    gains = losses(model) - losses(best.apply(model, estimate, noise_share))
     return best if is_clear_gain(gains, margin) else None
+
+
+def fit_blend(
+    rows: HeldOut, scaled: Scaled, points: Array, levels: Levels, margin: float, job: Job
+) -> Blend | None:
+    some = evenly(len(rows.y), settings.BLEND_ROWS)
+    rows, scaled, anchors = rows[some], scaled[some], levels.at(job.question.anchor_places())
+    model = anchors.predict(scaled, points[some], job.resources.threads)
+    weights, question = rows.weights * rows.slopes, job.question.anchors()
+    return best_blend(
+        model, rows.known.estimate, scaled.noise_share, rows.y, weights, question, margin
+    )

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kertile._inputs.columns import Kind
+from kertile._inputs.columns import MISSING, Kind
 from kertile._inputs.data import TrainingData
-from kertile._inputs.scaling import varies
+from kertile._inputs.scaling import inlier_bounds, varies
 from kertile._model import settings
 from kertile._types import Array, Flags, Rows
-from kertile._validation.splits import Split
+from kertile._validation.plan import is_nested
 
 _DAY = 86_400.0
+
+# What a cell tells of its features. Those that it leaves open hold a typical value.
+KNOWN, GAP, NEW = range(3)
 
 
 @dataclass(frozen=True)
@@ -20,106 +23,129 @@ class Numbers:
 
     fill: float
     flags_missing: bool
+    learns_gaps: bool  # Training had enough of them to tell what they mean.
     cycles: Array
+    sentinels: Array  # Ranges, a row for each, whose values count as missing.
+
+    def is_missing(self, values: Array) -> Flags:
+        missing = np.isnan(values)
+        for low, high in self.sentinels:
+            missing |= (low <= values) & (values <= high)
+        return missing
 
     def encode(self, values: Array) -> list[Array]:
-        missing = np.isnan(values)
+        missing = self.is_missing(values)
         values = np.where(missing, self.fill, values)
-        features = [values, missing] if self.flags_missing else [values]
+        features = [values, missing.astype(float)] if self.flags_missing else [values]
         for cycle in self.cycles:
             angle = 2 * np.pi * (values % cycle / cycle)
             features += [np.sin(angle), np.cos(angle)]
         return features
 
+    def states(self, values: Array) -> Rows:
+        return GAP * (self.is_missing(values) & (not self.learns_gaps))
+
 
 @dataclass(frozen=True)
 class Lookup:
-    """The features of each category, by its code. The last entry serves all higher codes."""
+    """The features and the state of each category, by its code. The last serves higher codes."""
 
     table: Array
+    state: Rows
 
     def encode(self, values: Array) -> list[Array]:
         return list(self.table.take(values.astype(np.intp), axis=1, mode="clip"))
+
+    def states(self, values: Array) -> Rows:
+        return self.state.take(values.astype(np.intp), mode="clip")
 
 
 @dataclass(frozen=True)
 class Encoding:
     columns: list[Numbers | Lookup]
     kept: Flags  # The features that vary.
-    owners: Rows  # The column of each of those.
+    owners: Rows  # The column of each of those,
+    flags: Flags  # and whether it only says that the column is missing.
+    labelled: Rows  # The columns whose categories are random effects.
 
     def apply(self, X: Array) -> Array:
         pairs = zip(self.columns, X.T, strict=True)
         features = [feature for column, values in pairs for feature in column.encode(values)]
         return np.array(features, dtype=float)[self.kept].T
 
+    def states(self, X: Array, features: Rows) -> Rows:
+        """Return what each row tells of these features."""
+        owners = self.owners[features]
+        found = {owner: self.columns[owner].states(X[:, owner]) for owner in set(owners)}
+        states = np.array([found[owner] for owner in owners], np.intp).reshape(-1, len(X))
+        return states.T * ~self.flags[features]
 
-def _fit_numbers(values: Array, is_time: bool) -> Numbers:
-    known = values[~np.isnan(values)]
-    cycles = _DAY * np.array(settings.CYCLES)
+
+def _fit_numbers(values: Array, inliers: tuple[float, float], is_time: bool) -> Numbers:
+    """Cells far beyond the `inliers` are sentinels or slips, unless they take many values."""
+    wild = [
+        side
+        for side in (values[values < inliers[0]], values[values > inliers[1]])
+        if 0 < len(np.unique(side)) < settings.LEAST_ROWS
+    ]
+    sentinels = np.array([(side.min(), side.max()) for side in wild]).reshape(-1, 2)
+    known = values[~Numbers(0.0, False, False, np.empty(0), sentinels).is_missing(values)]
+    cycles, gaps = _DAY * np.array(settings.CYCLES), len(values) - len(known)
     if not len(known):
-        return Numbers(0.0, True, cycles[:0])
-    median = np.partition(known, len(known) // 2)[len(known) // 2]
-    cycles = cycles[np.ptp(known) >= settings.LEAST_CYCLES * cycles] if is_time else cycles[:0]
-    return Numbers(median, len(known) < len(values), cycles)
+        return Numbers(0.0, False, True, cycles[:0], sentinels)
+    return Numbers(
+        fill=np.partition(known, len(known) // 2)[len(known) // 2],
+        flags_missing=gaps >= settings.LEAST_ROWS,
+        learns_gaps=gaps >= min(settings.LEARNED_GAPS, settings.LEARNED_GAP_SHARE * len(values)),
+        cycles=cycles[np.ptp(known) >= settings.LEAST_CYCLES * cycles] if is_time else cycles[:0],
+        sentinels=sentinels,
+    )
 
 
-def _shrunk_means(codes: Rows, y: Array, weights: Array, count: int) -> Array:
-    """Return each category's mean target, less the overall mean and shrunk as noise demands."""
-    y = y - np.average(y, weights=weights)
-    mass, total = np.bincount(codes, weights, count), np.bincount(codes, weights * y, count)
-    present = int(np.count_nonzero(mass))
-    within = float(weights @ (y - total[codes] / mass[codes]) ** 2) / max(len(y) - present, 1)
-    variance = float(np.average(y**2, weights=weights)) + 1e-300
-    between = max(variance - within, variance * settings.LEAST_CATEGORY_SHARE)
-    return total / (mass + max(within / between, settings.LEAST_SHRINKAGE))
+def _fit_lookup(codes: Rows, data: TrainingData) -> tuple[Lookup, bool]:
+    """Give each of a few categories an indicator. Also return whether they need random effects."""
+    counts = np.bincount(codes, minlength=codes.max() + 2)
+    mass = np.bincount(codes, data.weights, len(counts))
+    if counts[MISSING] < settings.LEAST_ROWS and counts[MISSING] < len(codes):
+        mass[MISSING] = 0
+    present = np.flatnonzero(mass)
+    is_group = (
+        data.groups is not None and is_nested(codes, data.groups) and is_nested(data.groups, codes)
+    )
+    if is_group or len(present) > settings.MOST_INDICATORS:
+        blank = Lookup(np.zeros((1, 1)), np.array([KNOWN]))
+        return blank, bool(counts[counts > 1].sum() >= settings.LEAST_ROWS)
+    shown = present[:1] if len(present) == 2 else present
+    table = (np.arange(len(mass)) == shown[:, None]).astype(float)
+    table[:, mass == 0] = mass[shown, None] / mass.sum()
+    state = np.where(mass > 0, KNOWN, NEW)
+    state[MISSING] = KNOWN if mass[MISSING] else GAP
+    return Lookup(table, state), False
 
 
-def _fit_lookup(
-    values: Array, y: Array, weights: Array, splits: list[Split]
-) -> tuple[Lookup, list[Array]]:
-    """Give the commonest categories an indicator each, and if there are more, a mean target.
-
-    An unseen category gets the features' averages. Also return the training rows' features, whose
-    mean targets are made without the rows' own.
-    """
-    codes = values.astype(np.intp)
-    mass = np.bincount(codes, weights, codes.max() + 2)
-    present = np.count_nonzero(mass)
-    common = np.argsort(-mass, kind="stable")[: min(present, settings.MOST_INDICATORS)]
-    if present > settings.MOST_INDICATORS:
-        common = common[mass[common] >= settings.COMMON_SHARE * mass.sum()]
-    elif present == 2:
-        common = common[:1]
-    table = (np.arange(len(mass)) == common[:, None]).astype(float)
-    table[:, mass == 0] = mass[common, None] / mass.sum()
-    features = Lookup(table).encode(values)
-    if present <= settings.MOST_INDICATORS:
-        return Lookup(table), features
-    means = np.zeros(len(codes))
-    for train, test in splits:
-        means[test] = _shrunk_means(codes[train], y[train], weights[train], len(mass))[codes[test]]
-    table = np.vstack([table, _shrunk_means(codes, y, weights, len(mass))])
-    return Lookup(table), [*features, means]
-
-
-def fit_encoding(
-    data: TrainingData, kinds: list[Kind], splits: list[Split]
-) -> tuple[Encoding, Array]:
-    """Also return the training rows' features. Later splits take the place of earlier ones."""
+def fit_encoding(data: TrainingData, kinds: list[Kind]) -> tuple[Encoding, Array]:
+    """Also return the training rows' features."""
     columns: list[Numbers | Lookup] = []
     features: list[Array] = []
     owners: list[int] = []
-    for index, (values, kind) in enumerate(zip(data.X.T, kinds, strict=True)):
+    labelled, flags = [], []
+    bounds = zip(*inlier_bounds(data.X, data.weights), strict=True)
+    for index, (values, kind, inliers) in enumerate(zip(data.X.T, kinds, bounds, strict=True)):
         column: Numbers | Lookup
         if kind == "category":
-            column, encoded = _fit_lookup(values, data.y, data.weights, splits)
+            column, has_effects = _fit_lookup(values.astype(np.intp), data)
+            labelled += [index] * has_effects
         else:
-            column = _fit_numbers(values, kind == "time")
-            encoded = column.encode(values)
+            column = _fit_numbers(values, inliers, kind == "time")
+            flags += [len(features) + 1] * column.flags_missing
         columns.append(column)
-        features += encoded
-        owners += [index] * len(encoded)
+        features += column.encode(values)
+        owners += [index] * (len(features) - len(owners))
     table = np.array(features, dtype=float)
     kept = varies(table.min(axis=1), table.max(axis=1))
-    return Encoding(columns, kept, np.array(owners)[kept]), table[kept].T
+    kept[0] |= bool(labelled) and not kept.any()  # A kernel needs a coordinate, even a constant.
+    is_flag = np.isin(np.arange(len(table)), flags)
+    encoding = Encoding(
+        columns, kept, np.array(owners)[kept], is_flag[kept], np.array(labelled, np.intp)
+    )
+    return encoding, table[kept].T

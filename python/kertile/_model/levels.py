@@ -3,24 +3,34 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from kertile import _core
-from kertile._inputs.data import TrainingData
 from kertile._losses import Loss
 from kertile._model import settings
+from kertile._model.job import Job, Question
+from kertile._model.location import HeldOut
+from kertile._model.sampling import ByRow, evenly
+from kertile._model.scale import MEAN_SIZE, Scaled
 from kertile._runtime import Resources
-from kertile._types import Array, Rows
+from kertile._types import Array, Rows, Singles
 from kertile._validation.splits import Split
 
 
-def anchor_places(levels: Array) -> Rows:
-    """Return the places of the few levels to solve. The shapes of the others lie between theirs."""
-    if len(levels) <= settings.MOST_ANCHORS:
-        return np.arange(len(levels))
-    scores = ndtri(levels)
-    wanted = np.linspace(scores[0], scores[-1], settings.MOST_ANCHORS)
-    return np.unique(np.abs(scores[:, None] - wanted).argmin(axis=0))
+@dataclass(frozen=True)
+class Residuals(ByRow):
+    """Held-out errors over their scales."""
+
+    values: Array
+    weights: Array  # With these, their loss is much like the loss in y's units.
+    points: Array  # What their shape may depend on.
+    origins: Rows  # The rows' numbers in training.
+
+
+def scale_residuals(rows: HeldOut, scaled: Scaled, points: Array, loss: Loss) -> Residuals:
+    sizes, most = scaled.scale * rows.slopes, settings.MOST_LOSS_WEIGHT
+    weights = rows.weights * np.clip(sizes / np.median(sizes), 1 / most, most) ** loss.degree
+    return Residuals((rows.y - scaled.location) / scaled.scale, weights, points, rows.origins)
 
 
 @dataclass(frozen=True)
@@ -29,8 +39,8 @@ class Shapes:
 
     kernel: str
     width: float
-    points: Array
-    coef: Array
+    points: Singles | Array
+    coef: Singles | Array
     mixing: Array  # Each anchor's part in each level.
 
     def predict(self, points: Array, threads: int) -> Array:
@@ -45,10 +55,12 @@ class Levels:
     constants: Array
     shapes: Shapes | None
 
-    def predict(self, points: Array, threads: int) -> Array:
-        if self.shapes is None:
-            return np.tile(self.constants, (len(points), 1))
-        return self.constants + self.shapes.predict(points, threads)
+    def predict(self, scaled: Scaled, points: Array, threads: int) -> Array:
+        """The shapes are the noise's, so they do not grow with the centre's variance."""
+        levels = scaled.location[:, None] + scaled.scale[:, None] * self.constants
+        if self.shapes is not None:
+            levels += scaled.noise[:, None] * self.shapes.predict(points, threads)
+        return levels
 
     def at(self, places: Rows) -> "Levels":
         """Keep only the levels at these places."""
@@ -56,36 +68,67 @@ class Levels:
         return Levels(self.constants[places], shapes)
 
     def widened(self, factor: float, pivot: float) -> "Levels":
-        shapes = self.shapes and replace(self.shapes, coef=factor * self.shapes.coef)
+        shapes = self.shapes and replace(self.shapes, mixing=factor * self.shapes.mixing)
         return Levels(pivot + factor * (self.constants - pivot), shapes)
 
 
+def fit_constants(data: Residuals, question: Question, count: float) -> Array:
+    """Return the levels of the residuals, which are worth `count` independent rows, for a new row.
+
+    Few rows place a quantile badly. So it is taken at the rank that a new row falls below with the
+    right chance, and shrunk towards that of Student's t distribution.
+    """
+    loss, levels = question.loss, question.levels
+    if loss.degree > 1:
+        return loss.sample_levels(data.values, data.weights, levels)
+    half = 0.5 / max(count, 2)
+    ranks = np.clip(levels + (2 * levels - 1) * half, half, 1 - half)
+    observed = loss.row_levels(data.values[None], data.weights[None], ranks, half)[0]
+    median = loss.sample_levels(data.values, data.weights, [0.5])[0]
+    sizes = np.minimum(np.abs(data.values - median), settings.LARGEST_RATIO)
+    size = np.average(sizes, weights=data.weights) / MEAN_SIZE * np.sqrt(1 + 3 / max(count, 2))
+    normal = median + size * stdtrit(max(count - 1, 2), levels)
+    share = settings.PRIOR_ROWS**2 / (count**2 + settings.PRIOR_ROWS**2)
+    return observed + share * (normal - observed)
+
+
 def fit_shapes(
-    data: TrainingData, loss: Loss, levels: Array, splits: list[Split], resources: Resources
+    data: Residuals, question: Question, splits: list[Split], resources: Resources
 ) -> Shapes | None:
-    """Let the levels of `data.y` vary with `data.X`, if validation supports that."""
-    if not splits:
+    """Let the levels vary with the points, if validation supports that."""
+    count, anchors = len(data.values), question.anchors().levels
+    if not splits or count < settings.FEW_ROWS:
         return None
-    anchors = levels[anchor_places(levels)]
     task = _core.Task(
-        data.X,
-        data.y,
+        data.points,
+        data.values,
         data.weights,
-        loss=loss.name,
+        loss=question.loss.name,
         levels=anchors,
         kernel=settings.SVR_KERNEL,
         tol=settings.SVR_TOLERANCE,
         cache_bytes=resources.cache_bytes,
         threads=resources.threads,
     )
-    lams = 1 / (2 * len(data) * np.array(settings.SVR_COSTS))
+    lams = 1 / (2 * count * np.array(settings.SVR_COSTS))
     unclipped = [(train, test, -np.inf, np.inf) for train, test in splits]
     results = task.select(unclipped, lams, [settings.SVR_WIDTH])["results"]
     losses = np.array([results["mean_loss"][results["lam"] == lam].sum() for lam in lams])
-    losses[0] *= 1 - settings.CHANCE_GAIN / (len(data) * np.minimum(anchors, 1 - anchors).mean())
+    losses[0] *= 1 - settings.CHANCE_GAIN / (count * np.minimum(anchors, 1 - anchors).mean())
     if not (best := np.argmin(losses)):
         return None
     fit = task.fit(np.full(len(anchors), lams[best]), np.full(len(anchors), settings.SVR_WIDTH))
-    scores, knots = ndtri(levels), ndtri(anchors)
+    scores, knots = ndtri(question.levels), ndtri(anchors)
     mixing = np.array([np.interp(scores, knots, unit) for unit in np.eye(len(knots))])
-    return Shapes(settings.SVR_KERNEL, settings.SVR_WIDTH, data.X, fit["coef"], mixing)
+    # Single precision is far finer than the tolerance, and halves their part of a saved model.
+    points, coef = (part.astype(np.float32) for part in (data.points, fit["coef"]))
+    return Shapes(settings.SVR_KERNEL, settings.SVR_WIDTH, points, coef, mixing)
+
+
+def fit_levels(residuals: Residuals, count: float, job: Job) -> Levels:
+    """The residuals are worth `count` independent rows."""
+    some = residuals[evenly(len(residuals.values), settings.SVR_ROWS)]
+    shapes = fit_shapes(
+        some, job.question, job.validation.splits_among(some.origins), job.resources
+    )
+    return Levels(fit_constants(residuals, job.question, count), shapes)

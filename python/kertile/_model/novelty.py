@@ -26,20 +26,25 @@ class Novelty:
     units: Array
     gap: float
     gap_unit: float
+    fallback: tuple[float, float]  # From where to where the unconditional levels take over.
 
-    def measure(self, warped: Array, nearest: Array) -> Array:
-        outside = np.maximum(self.low - warped, warped - self.high) / self.units
-        return _smooth_step(np.maximum(outside.max(axis=1), (nearest - self.gap) / self.gap_unit))
+    def remoteness(self, unskewed: Array, nearest: Array) -> Array:
+        outside = np.maximum(self.low - unskewed, unskewed - self.high) / self.units
+        return np.maximum(outside.max(axis=1), np.minimum((nearest - self.gap) / self.gap_unit, 1))
+
+    def measure(self, remoteness: Array) -> tuple[Array, Array]:
+        """Return the novelty, and the share of the unconditional levels in the prediction."""
+        start, end = self.fallback
+        return _smooth_step(remoteness), _smooth_step((remoteness - start) / (end - start))
 
 
-def fit_novelty(ranges: Array, relevance: Array, nearest: Array) -> Novelty:
-    """`nearest` is each training row's kernel distance to the next."""
-    low, high = ranges
+def fit_novelty(unskewed: Array, relevance: Array, labels: Array, nearest: Array) -> Novelty:
+    """`labels` is their relevance, and `nearest` each row's kernel distance to the next."""
+    low, high = unskewed.min(axis=0), unskewed.max(axis=0)
     # An input that hardly matters must be further out to count.
-    spans = (high - low) / np.sqrt(
-        np.maximum(relevance / relevance.max(), settings.LEAST_RELEVANCE)
-    )
+    matters = np.maximum(relevance / relevance.max(), settings.LEAST_RELEVANCE)
+    spans = np.where(high > low, high - low, 1) / np.sqrt(matters)
     slack = spans * (settings.RANGE_SLACK + settings.SLACK_ROWS / len(nearest))
-    usual, typical = np.quantile(nearest, settings.USUAL_SHARE), relevance.sum()
-    gap = usual + settings.GAP_SLACK * typical
-    return Novelty(low - slack, high + slack, settings.NOVELTY_REACH * spans, gap, typical)
+    usual, typical = np.quantile(nearest, settings.USUAL_SHARE), relevance.sum() + labels.sum()
+    gap, units = usual + settings.GAP_SLACK * typical, settings.NOVELTY_REACH * spans
+    return Novelty(low - slack, high + slack, units, gap, typical, settings.FALLBACK)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kertile._model import settings
+from kertile._model.sampling import scattered
 from kertile._types import Array, Rows
 
 
@@ -32,9 +33,12 @@ def _halve(points: Array, rows: Rows, parts: int) -> tuple[Array, float, Rows, R
 def compact_blocks(points: Array, most_rows: int) -> list[Rows]:
     """Return blocks of nearly equal size that hold each row once."""
 
+    order = scattered(len(points))
+    points = points[order]
+
     def divide(rows: Rows, parts: int) -> list[Rows]:
         if parts == 1:
-            return [rows]
+            return [np.sort(order[rows])]
         *_, lower, upper = _halve(points, rows, parts)
         return divide(lower, parts // 2) + divide(upper, parts - parts // 2)
 

@@ -25,6 +25,25 @@ def sample_rows(count: int, most: int, random: np.random.Generator) -> Rows:
     return np.arange(count) if count <= most else np.sort(random.choice(count, most, replace=False))
 
 
+def evenly(count: int, most: int) -> Rows:
+    """The same, evenly spaced. Among rows in the order of their targets, that stratifies."""
+    return ((np.arange(min(count, most)) + 0.5) * max(count / most, 1)).astype(np.intp)
+
+
+def scattered(count: int) -> Rows:
+    """Return a shuffle that needs no seed: by the golden ratio, so that any run is evenly spread.
+
+    Wherever rows can tie, they go in this order, or the order of their targets would break the tie.
+    """
+    return np.argsort(np.arange(count) * (np.sqrt(5) - 1) / 2 % 1)
+
+
+def deal(rows: Rows, most_rows: float) -> list[Rows]:
+    """Deal the rows in turn into as few blocks as can hold them."""
+    count = int(np.ceil(len(rows) / most_rows))
+    return [rows[first::count] for first in range(count)]
+
+
 def block_bounds(blocks: list[Rows]) -> Rows:
     """Return where each block starts once they are laid end to end, and where the last ends."""
     return np.cumsum([0, *map(len, blocks)])
@@ -38,4 +57,4 @@ def in_blocks(function: Callable[[Array], Array], rows: Array) -> Array:
 
 def is_clear_gain(gains: Array, margin: float) -> bool:
     """Is the mean of the rows' gains `margin` standard errors above zero?"""
-    return bool(gains.sum() > margin * np.linalg.norm(gains - gains.mean()))
+    return bool(margin < np.inf and gains.sum() > margin * np.linalg.norm(gains - gains.mean()))

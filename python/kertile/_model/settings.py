@@ -7,35 +7,53 @@ measures what the optional parts are worth.
 from typing import NamedTuple
 
 # Sizes.
-LEAST_ROWS = 5  # Fewer say nothing of the inputs, and get the unconditional levels.
+LEAST_ROWS = 5  # Fewer say nothing: of the inputs at all, or of what a gap or a value means.
+FEW_ROWS = 100  # Fewer cannot tell a gain of the SVR or of the neighbours from luck.
 SUMMARY_ROWS = 10_000  # Enough for a column's moments and quantiles, to about 1%.
-LEARNING_ROWS = 200_000  # Among which the metric's blocks of neighbours are found.
-ERROR_ROWS = 100_000  # For the spread and the levels: 100 rows still lie beyond level 0.999.
+LEARNING_ROWS = 200_000  # Among which the kernel's blocks of neighbours are found.
+ERROR_ROWS = 100_000  # For the scale and the levels: 100 rows still lie beyond level 0.999.
 BLOCK_VALUES = 2**18  # In a temporary array, so that it stays in the processor's cache.
 PREDICTION_VALUES = 2**22  # In a block of predictions, which bounds their memory.
 
 # Weights.
 HEAVY_SHARE = 0.1  # This share of rows counts at least once, however huge a few weights are.
 MOST_PRECISION = 1e3  # A row that counted for more would make the covariance singular.
-KEPT_WEIGHT = 0.5  # Lighter rows reach the metric only by chance, in proportion to their weight.
+KEPT_WEIGHT = 0.5  # Lighter rows are thinned before the kernel is learned from them.
 
 # Inputs.
 MOST_INDICATORS = 12  # Each is an input of the metric, whose time grows with their number.
-COMMON_SHARE = 0.02  # Of the rows, for one value among many to get an indicator.
-LEAST_SHRINKAGE = 0.1  # In rows. A category's mean is never taken as exact.
-LEAST_CATEGORY_SHARE = 0.01  # Of the variance, so that a weak category is not erased.
+LEARNED_GAPS = 30  # Rows, from which the spread of those with a gap is known to about 15%,
+LEARNED_GAP_SHARE = 0.25  # or this share of them, since the other rows must carry the band.
 CYCLES = (1, 7, 365.2425)  # In days.
 LEAST_CYCLES = 1.5  # With fewer turns in the data, a cycle cannot be told from a trend.
 POWERS = (1.0, 0.7, 1.3, 0.35, 1.65, 0.001, 1.999)  # Of Yeo-Johnson. A tie goes to the mildest.
 SOFT_LIMIT = 4.0  # Inputs saturate here, so that no one row dominates a distance.
 
-# The target.
-OUTER_SHARE = 0.01  # Of the targets at each end, which may be wild.
-OUTER_REACH = 2.0  # They are pulled in to this many ranges of the others.
-LEAST_REACH = 0.3  # Of the warp's bounds from the median, which keeps its pole away from ties.
+# Outliers.
+OUTER_SHARE = 0.05  # Of the targets at each end may be wild. The span is that of the others.
+LEAST_SPAN = 1.0  # Where nearly all targets are equal.
+OUTER_REACH = 3.0  # Spans beyond it, 11 normal deviations, up to which the t distribution copes.
+MOST_ARM_RATIO = 100.0  # A skewed target's long side reaches at most so much further.
+NEAR_ROWS = 3  # For each far row in the pilot model, or their mere number would explain them.
+UNEXPLAINED_SHARE = 0.3  # Of its distance. Shrinkage leaves less of a real group unexplained.
+TAIL_DEGREES = 8  # Of the t distribution of the noise. Fewer cost accuracy on clean data.
+OUTLIER_ROUNDS = 5  # A row's factor has settled by then.
+
+# The target's warp.
+REFERENCE_ROWS = 2000  # Enough to standardise it, at every step of the optimiser.
+LEAST_REACH = 0.3  # Of a bound from the median where a quarter of the targets tie on it.
+POLE_TIES = (
+    2  # The pole stays as far below the lowest targets as this many times their number span.
+)
+POLE_SHARE = 0.9  # Of the way to the pole, the curve goes on. So a positive band stays positive.
+USUAL_SKEW = 2.5  # More makes the likelihood court the small targets, which the loss hardly sees.
+MOST_SKEW = 25.0  # Eleven decades below the median. Beyond, rounding hides the small targets.
+START_SKEWS = (-25, -12, -6, -3, -1.5, 0, 1.5, 3, 6, 12, 25)  # The search can go twice as far.
+SKEW_COST = 0.06  # For each row of one block: a likelihood is keener on a warp than the loss is.
+ROWS_A_SLOPE = 5  # With fewer, a linear model says nothing of where to start.
 
 
-# The metric.
+# The kernel.
 class Prior(NamedTuple):
     """A normal prior around 0, for a group of the kernel's parameters."""
 
@@ -44,34 +62,48 @@ class Prior(NamedTuple):
     largest: float
 
 
-AMPLITUDE_PRIOR = Prior(2.0, 1.0, 8.0)  # A kernel may explain nearly all, or nearly nothing.
+AMPLITUDE_PRIOR = Prior(2.0, 1.0, 8.0)  # A term may explain nearly all, or nearly nothing.
 NOISE_PRIOR = Prior(4.0, 1.0, 22.0)  # Simulated data have next to no noise.
-NOISE_SLOPE_PRIOR = Prior(0.3, 0.3, 2.0)  # Noise is mostly near constant.
-SKEW_PRIOR = Prior(1.0, 0.2, 0.92)  # At 1 the logarithm's pole would touch a target.
-ZOOM_PRIOR = Prior(1.5, 0.5, 8.0)  # All of a kernel's scales move together.
+NOISE_SLOPE_PRIOR = Prior(0.3, 0.3, 2.0)  # Noise is mostly near constant,
+NOISE_ROWS = 50  # and with fewer rows for each slope it would explain the residuals away.
+SKEW_PRIOR = Prior(1.5, 0.3, MOST_SKEW)  # A log-normal target has about 2.
+ZOOM_PRIOR = Prior(1.5, 0.5, 8.0)  # All of a term's scales move together.
 SCALE_PRIOR = Prior(1.5, 1.0, 8.0)  # Wide enough to switch a useless input off.
-MIX_PRIOR = Prior(0.15, 0.15 * 1.5, 8.0)  # Narrow, since these grow with the inputs' square.
-STEEPNESS_PRIOR = Prior(0.7, 0.7 * 1.5, 8.0)  # A threshold needs a few segments to be steep.
-LOG_AMPLITUDES = (-1.0, -1.0, -2.0)  # At the start the kernels explain most of the variance,
+RAWNESS_PRIOR = Prior(0.3, 0.5, 1.0)  # A line in a skewed input runs away, so it needs evidence.
+MIX_PRIOR = Prior(0.15, 0.225, 8.0)  # Narrow, since these grow with the inputs' square.
+STEEPNESS_PRIOR = Prior(0.7, 1.05, 8.0)  # A threshold needs a few segments to be steep.
+LOG_AMPLITUDES = (-1.0, -1.0, -2.0)  # At the start the curved terms explain most of the variance,
+LINEAR_SHARE = 0.04  # the linear term a little,
+LOG_LABEL_AMPLITUDES = (-5.0, -5.0, -3.0)  # each category's own curves next to nothing,
 LOG_NOISE = -2.0  # and the noise the rest.
+CLEAR_SLOPE = 5.0  # Standard errors, for the slope of a rare group to set its own prior.
 MOST_LOG_NOISE = 20.0  # Beyond it a row is ignored anyway.
 START_DISTANCE = 0.5  # Between typical rows at the start: they are correlated, but not alike.
+LINEAR_REACH = 1e4  # A flag on one row of a hundred million lies this far out.
 ROUNDING_NOISE = 1e-9  # Of the kernel's size. With less noise the factorisation would fail.
 SEGMENTS = 12  # Of an input's map. Up to twice as many distinct values get one each.
 LEAST_GAP = 1e-6  # Knots any closer are the same value, rounding aside.
 MOST_MIXED = 32  # Inputs. Beyond it the mixing matrix has more entries than data can settle.
 SCREENING_PRIOR = 10.0  # Of squared z-scores, which keeps a screened start near isotropic.
-FIRST_ROWS, FIRST_BLOCK_ROWS = 1200, 200  # Random blocks, which need only find the useful inputs.
+FIRST_ROWS, FIRST_BLOCK_ROWS = 1200, 200  # Wide blocks, which need only find the useful inputs.
 BLOCK_ROWS = 384  # A block's matrix then stays in the processor's cache.
 MOST_BLOCKS = 12  # More cost time in proportion, and gain little.
-WIDE_BLOCKS = 2  # Of them are random, since neighbours say little of the kernel at long range.
-STEPS = (12, 20, 30)  # Of L-BFGS in each round. More overfit as much as they gain.
+WIDE_BLOCKS = 2  # Of them are from all over, since neighbours say little of the long range.
+STEPS = (12, 25, 40)  # Of L-BFGS in each round. More overfit as much as they gain.
 OPTIMISER = {"maxcor": 20, "ftol": 1e-4}  # A finer optimum does not lower the test loss.
 FIRST_STEP = 10.0  # The objective is per row, times this, for a first step of the right size.
-TAIL_DEGREES = 8  # Of the t distribution of the noise. Fewer cost accuracy on clean data.
-OUTLIER_ROUNDS = 5  # A row's factor has settled by then.
 CURVE_INPUTS = 3  # With so few inputs, people look at the curves, and expect smooth ones.
 CLEAR_EVIDENCE = 5.0  # A difference of log likelihoods, needed to keep curves with corners.
+LATE_ROWS = 200  # Wait for the last round: enough to measure optimism to 2%. At most one
+KERNEL_FOLDS = 4  # of this many folds does. On few rows each gets its turn,
+FOLD_STEPS = 8  # with this many steps after its first round, and as many for their mean.
+ROWS_AN_INPUT = 2  # With fewer, any number of rows is few.
+MOST_OPTIMISM = 4.0  # An estimate above it is noise from a handful of groups.
+
+# Random effects.
+EFFECT_ROUNDS = 4  # The variance between values has settled by then,
+EFFECT_SWEEPS = 3  # the columns have shared out what they have in common,
+BACKFITS = 3  # and so have the columns and the kernel.
 
 # The centre.
 EXACT_ROWS = 3000  # One exact model of this many takes a quarter of a second.
@@ -85,11 +117,13 @@ LANDMARK_BLOCK_ROWS = 2048  # Large enough for BLAS to run at full speed.
 DISCOUNTS = (1, 4, 16, 64)  # Dependent rows may count for this much less than they seem.
 LEAST_GAIN = 0.002  # Of the held-out error, for which a further discount is worth its fit.
 NEIGHBOURS = 32  # Enough for a rough 5% quantile.
+VARIANCE_NEIGHBOURS = 15  # With the row itself, they fill whole vectors of the processor.
 SOFTENING = 0.02  # Of the noise's variance. Nearer neighbours count no more than ones this near.
 LAST_NEIGHBOUR = 0.001  # Of its share is left to the last, so that none jumps in or out.
 QUANTILE_WINDOW = 0.05  # Of levels, over which the neighbours' quantiles are averaged.
+LUCK = 1.5  # The centre counts only once its squared z-score against a constant exceeds this.
 
-# The spread.
+# The scale.
 SPREAD_INPUTS = 24  # The most relevant. The time of the regression grows with their square.
 SPREAD_STEPS = 6  # For each feature: enough for a hump.
 KNOT_TAIL = 0.005  # The steps lie within the bulk of a feature.
@@ -97,17 +131,27 @@ INPUT_STEP, OTHER_STEP = 0.15, 0.3  # Least widths. Held-out features are noisy,
 LARGEST_RATIO = 6.0  # A residual of more spreads than this pulls no harder.
 LEAST_SIZE = 1e-3  # Of the mean residual, so that exact zeros do not pull the spread to nothing.
 LEAST_SCATTER = 0.1  # Likewise for neighbours that all agree.
-START_PENALTY = 30.0  # Lets each term show what it can do in the first round.
-PENALTY_PRIOR = (0.3, 3e-4)  # Freedom and squares that each term starts with: it favours none.
-LEAST_DISPERSION = 0.3  # Half of normal noise's, so that tied residuals do not seem exact.
+PRIOR_PENALTY = 1000.0  # Of a term that the data say nothing for: it moves the spread by 3%.
+PRIOR_FREEDOM = (
+    0.3  # That prior's weight, times the log of the number of terms that could be lucky.
+)
+START_PENALTY = 30.0  # Lets each term show what it can do, given a thousand rows or more.
+LEAST_DISPERSION = 0.55  # Normal noise's, so that a lucky fit does not make residuals seem exact.
 SPREAD_ROUNDS = 10  # The penalties have settled by then.
 MOST_LEVERAGE = 0.3  # Beyond it, one step no longer approximates leaving a row out.
 MOST_REDUNDANCY = 16.0  # Rows that count as one. Its estimate is too noisy to trust further.
-OPTIMISM, MOST_PARAMETER_SHARE = 1.25, 0.3  # Of held-out errors, for each parameter a row.
+USUAL_VARIANCE = (
+    0.9,
+    0.99,
+)  # Of held-out rows: validation measures the first, and sees the second.
+FAR_SHARE = 0.5  # Of the mean squared error beyond that, a row is far. A rare group has less.
+FAR_VARIANCE = 3.0  # Added there, which doubles the deviation: a kernel tuned here is off there.
 # The neighbours make curves jagged, so their gain must be this many standard errors.
 CLEAR_GAIN, CLEAR_GAIN_ON_CURVES = 2.0, 5.0
 
 # The levels.
+MOST_LOSS_WEIGHT = 10.0  # Wide rows count as in the loss, up to where a few would decide for all.
+PRIOR_ROWS = 30  # With this many, a quantile of the residuals is as good as Student's.
 MOST_ANCHORS = 7  # Levels that are solved. The shape changes slowly between them.
 SVR_ROWS = 5000  # Its time grows with their square.
 SVR_KERNEL, SVR_WIDTH = "matern", 2.0  # Wide, since the shape of the noise changes slowly.
@@ -122,9 +166,27 @@ GATE_OFFSETS = (-4.0, -3.0, -2.0, -1.5, -1.0, -0.5, 0.0, 1.0)  # Shares from 2% 
 GATE_SLOPES = (0.0, 1.0, 2.0, 4.0)  # From a constant share to one for near neighbours alone.
 LEAST_GATE_UNIT = 0.3  # Of log distance. Smaller differences are noise.
 
+# Gaps.
+GAP_FEATURES = 64  # The most relevant. Each pattern of gaps costs their cube.
+LEAST_GAP_RELEVANCE = 1e-3  # Of the whole. An input that matters less is not worth the draws.
+COMPLETE_SHARE = 0.5  # Rows with a gap stay out of the band's fit, unless that leaves fewer.
+DONORS = 512  # Enough that a strong correlation still leaves dozens to draw from.
+GAP_RIDGE = 0.1  # In rows for each feature, so that indicators that sum to 1 can be inverted.
+DRAWS = (24, 2.4)  # Slices, out to this normal score. Each costs a prediction.
+RESIDUAL_SLICES = (32, 3.3)  # Likewise for the noise, out to the level 0.0005.
+MIXTURE_WINDOW = 0.02  # Of levels, which smooths the steps between slices.
+GAP_BLOCK_ROWS = 256  # Bounds the memory of their draws.
+
+# The support.
+SINGLE_SHARE = 0.02  # If fewer targets are one of a kind, as few new ones will be new values.
+CLEAR_CROSSINGS = 2.0  # Rows expected beyond zero, of which none would be there one time in seven.
+LOG_LIKE_SKEW = 1.0  # The warp's slope then triples from the lowest target to the median.
+
 # Novelty.
 RANGE_SLACK, SLACK_ROWS = 0.25, 10.0  # Few rows span only part of an input's true range.
 NOVELTY_REACH = 1.5  # Ranges beyond the slack, at which novelty is 1.
+FALLBACK = (2.0, 6.0)  # In those reaches. A trend is believed for 3 ranges, and not at all past 9,
+CLIP_REACH = 10.0  # so "auto" clips no nearer than this many ranges of the targets.
 LEAST_RELEVANCE = 0.01  # Even a useless input is novel ten times further out.
 USUAL_SHARE = 0.99  # Of the training rows are as near a neighbour as is usual.
 GAP_SLACK = 0.25  # Of a typical distance beyond that, before a gap counts.

@@ -1,7 +1,8 @@
 """The spread: the expected size of a residual, whose logarithm is additive in some features.
 
 It is a gamma regression on smooth steps in each feature. Each feature has a penalty of its own,
-chosen by the evidence, so that useless ones drop out and little data gives a constant.
+chosen by the evidence, so that useless ones drop out and little data gives a constant. Categories
+shift it as random effects. It is the noise alone: what is known to be uncertain is added to it.
 """
 
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kertile._model import settings
+from kertile._model.effects import Effects, fit_effects, no_effects
 from kertile._types import Array, Rows
 
 
@@ -35,9 +37,23 @@ class Spread:
     coef: Array
     bounds: tuple[float, float]  # Of the logarithm.
     unit: float
+    effects: Effects
 
-    def predict(self, features: Array) -> Array:
-        return self.unit * np.exp(np.clip(self.steps.basis(features) @ self.coef, *self.bounds))
+    def predict(self, features: Array, labels: Rows) -> Array:
+        logarithms = np.clip(self.steps.basis(features) @ self.coef, *self.bounds)
+        # Adding the variance gives the root mean square of a spread that is not known.
+        return self.unit * np.exp(logarithms + sum(self.effects.predict(labels)))
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Absolute residuals, each with the square of the size that is expected without any noise."""
+
+    sizes: Array
+    known: Array
+    weights: Array
+    labels: Rows
+    redundancy: float  # This many rows carry as much news as one independent row.
 
 
 def deviance(sizes: Array, spread: Array) -> Array:
@@ -63,34 +79,49 @@ def _place_steps(features: Array, narrowest: Array) -> Steps:
     )
 
 
-def fit_spread(
-    features: Array, narrowest: Array, sizes: Array, weights: Array, redundancy: float = 1
-) -> tuple[Spread, Array]:
+def fit_spread(features: Array, narrowest: Array, rows: Sizes) -> tuple[Spread, Array]:
     """Also return the spread of each row, as it would be without that row's residual.
 
-    `narrowest` is the least width of a step, for each feature. `redundancy` rows carry as much
-    news as one independent row.
+    `narrowest` is the least width of a step, for each feature.
     """
-    steps, count = _place_steps(features, narrowest), features.shape[1]
+    steps, count, weights = _place_steps(features, narrowest), features.shape[1], rows.weights
     basis = steps.basis(features)
     terms = np.concatenate([[0], 1 + np.arange(count), 1 + count + steps.owners])
     gram = (basis.T * weights) @ basis
-    unit = np.average(sizes, weights=weights) + 1e-12
-    sizes = sizes / unit + settings.LEAST_SIZE
-    penalties = np.r_[1e-6, np.full(2 * count, settings.START_PENALTY)]
-    prior_freedom, prior_squares = settings.PENALTY_PRIOR
-    logarithms = np.zeros(len(sizes))
+    unit = np.average(rows.sizes, weights=weights) + 1e-12
+    sizes, known = rows.sizes / unit + settings.LEAST_SIZE, rows.known / unit**2
+    start = settings.START_PENALTY * max(1, settings.PRIOR_PENALTY / len(sizes))
+    penalties = np.r_[1e-6, np.full(2 * count, start)]
+    prior_freedom = settings.PRIOR_FREEDOM * np.log(2 * count)
+    prior_squares = prior_freedom / settings.PRIOR_PENALTY
+    smooth, shifts, effects = np.zeros(len(sizes)), np.zeros(len(sizes)), no_effects(rows.labels)
+
+    def surprises() -> tuple[Array, Array]:
+        """Return each row's relative excess, and the noise's share of its variance."""
+        noise = np.exp(2 * (smooth + shifts))
+        ratios = np.minimum(sizes / np.sqrt(noise + known), settings.LARGEST_RATIO)
+        return ratios - 1, noise / (noise + known)
+
     for _ in range(settings.SPREAD_ROUNDS):
-        surprise = np.minimum(sizes * np.exp(-logarithms), settings.LARGEST_RATIO) - 1
+        surprise, share = surprises()
         dispersion = max(np.average(surprise**2, weights=weights), settings.LEAST_DISPERSION)
-        ridge = penalties[terms] * dispersion * redundancy
+        dispersion *= rows.redundancy
+        ridge = penalties[terms] * dispersion
         inverse = np.linalg.inv(gram + np.diag(ridge))
-        coef = inverse @ ((logarithms + surprise) * weights @ basis)
-        logarithms = basis @ coef
+        coef = inverse @ ((smooth + share * surprise) * weights @ basis)
+        smooth = basis @ coef
         freedom = np.bincount(terms, 1 - inverse.diagonal() * ridge, len(penalties))
         squares = np.bincount(terms, coef**2, len(penalties))
         penalties[1:] = ((freedom + prior_freedom) / (squares + prior_squares))[1:]
+        if rows.labels.size:
+            excess, part = surprises()
+            noise = dispersion / (weights + 1e-100)
+            effects = fit_effects(rows.labels, shifts + part * excess, noise, effects)
+            shifts = effects.result().predict(rows.labels).mean
     leverage = np.einsum("ij,ij->i", basis @ inverse, basis) * weights
-    leverage = np.minimum(leverage * redundancy, settings.MOST_LEVERAGE)
-    held_out = unit * np.exp(logarithms - leverage / (1 - leverage) * surprise)
-    return Spread(steps, coef, (logarithms.min(), logarithms.max()), unit), held_out
+    leverage = np.minimum(leverage * rows.redundancy, settings.MOST_LEVERAGE)
+    held_out = (
+        smooth - leverage / (1 - leverage) * share * surprise + sum(effects.without_own_row())
+    )
+    spread = Spread(steps, coef, (smooth.min(), smooth.max()), unit, effects.result())
+    return spread, unit * np.exp(held_out)

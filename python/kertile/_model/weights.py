@@ -3,7 +3,7 @@
 import numpy as np
 
 from kertile._model import settings
-from kertile._types import Array, Rows
+from kertile._types import Array
 
 
 def counting_weights(weights: Array) -> Array:
@@ -13,10 +13,7 @@ def counting_weights(weights: Array) -> Array:
     return capped / np.average(capped, weights=capped)
 
 
-def precisions(weights: Array, copies: Rows) -> Array:
-    """Return how many observations each row counts as, together with its copies."""
-    totals = np.bincount(copies, weights)
-    distinct = totals[totals > 0]
-    heavy = np.quantile(distinct, 1 - settings.HEAVY_SHARE)
-    unit = min(np.average(distinct, weights=distinct), heavy)
-    return np.minimum(totals[copies] / unit, settings.MOST_PRECISION)
+def precisions(weights: Array) -> Array:
+    """Return how many observations each row counts as."""
+    unit = min(np.average(weights, weights=weights), np.quantile(weights, 1 - settings.HEAVY_SHARE))
+    return np.minimum(weights / unit, settings.MOST_PRECISION)

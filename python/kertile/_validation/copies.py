@@ -14,6 +14,7 @@ from kertile._validation.near_ties import number_near_ties
 _CHANCE_SHARE = 0.2
 # By chance, this many sets of ties all have an even size once in a million tables.
 _LEAST_EVEN_SETS = 20
+_MOST_REPEATS = 10  # Of a row, that even a tiny table may hold as copies.
 _TIMES = 3e8, 5e9  # Seconds from 1970, for the years 1980 to 2128.
 # A time is real if, without it, twins differ in the target this many times as often as they tie.
 # Three measurements of each input, loaded twice, reach it.
@@ -159,7 +160,8 @@ def _find(
         [
             _chance_twins(X) * (1 if follows else shares),
             _chance_among_twins(twins, targets, ties, others, shares),
-            (sizes - 1) / (ties.max() + 1),  # What fills much of a table is a common value.
+            # What fills much of a table is a common value.
+            (sizes > _MOST_REPEATS) * (sizes - 1) / (ties.max() + 1),
         ]
     )
     copied = _beyond_chance(ties, chances)
@@ -213,19 +215,3 @@ def _beyond_chance(ties: Rows, chances: Array) -> Flags:
     expected, found = (np.cumsum(np.bincount(places, part)) / 2 for part in (chances, tied))
     passes = (levels <= _CHANCE_SHARE) & (expected + np.sqrt(expected) <= _CHANCE_SHARE * found)
     return tied & (places <= np.flatnonzero(passes).max(initial=-1))
-
-
-def number_copies(X: Array, y: Array) -> tuple[Rows, bool]:
-    """Give each row the number of the first row that it is a copy of, or else its own.
-
-    Rows with the same inputs are copies only if their targets agree far more often than chance
-    would have it; otherwise they are repeated measurements. Also return whether they always agree.
-    """
-    rows = np.ascontiguousarray(X + 0.0).view(f"V{8 * X.shape[1]}").ravel()
-    _, firsts, inverse = np.unique(rows, return_index=True, return_inverse=True)
-    first, own = firsts[inverse], np.arange(len(y))
-    differs = y != y[first]
-    by_chance = 1 - np.sum((np.unique(y, return_counts=True)[1] / len(y)) ** 2)
-    if differs.sum() > _CHANCE_SHARE * by_chance * np.sum(first != own):
-        return own, False
-    return np.where(np.isin(inverse, inverse[differs]), own, first), not differs.any()

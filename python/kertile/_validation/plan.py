@@ -1,19 +1,21 @@
 """Which rows are held out together, in every stage of the Regressors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kertile._inputs.data import TrainingData
-from kertile._types import Rows, Splits
-from kertile._validation.copies import number_copies
-from kertile._validation.splits import Split, Splitter, is_holdout, random_folds
+from kertile._inputs.scaling import drop_last_digits
+from kertile._types import Array, Flags, Rows, Splits
+from kertile._validation.copies import find_copies
+from kertile._validation.splits import Split, Splitter, deal_folds, is_holdout
 
 _MOST_FOLDS = 10  # More than these are merged, in the stages that must fit each one,
 _MERGED_FOLDS = 3  # into as few as can rank a handful of candidates.
+_MOST_KEYS = 32  # Columns that order rows of equal target. Further ones would seldom matter.
+_COPIED_SHARE = 0.1  # Of the rows must be copies to expose an id,
+_ID_SHARE = 0.9  # and this share of those must differ in it.
 _RUN_ROWS = 16  # Rows in time order that are taken to share their errors.
-# Where this many rows are copies, new rows will be too, and a known row's target is recalled.
-_COPIED_SHARE, _LEAST_COPIED = 0.05, 20
 
 
 @dataclass(frozen=True)
@@ -22,23 +24,25 @@ class Validation:
     refits: bool  # They are not plain folds, so each needs a fit of its own.
     keeps_split: bool  # The model of the only split is the final one.
     dependent: bool  # The rows are not independent.
-    recalls: bool
-    copies: Rows  # The first row that each is a copy of.
+    groups: Rows | None
     folds: Rows  # Rows with the same number are held out together, and are not neighbours.
     clusters: Rows  # Rows with the same number may have much the same error.
     cluster_size: float  # How many rows are held out together because they may be alike.
 
-    def splits_among(self, rows: Rows, random: np.random.Generator) -> list[Split]:
+    def splits_among(self, rows: Rows) -> list[Split]:
         """Return splits of `rows`, by their places in it: the user's, or else a few folds."""
         if self.refits or len(self.splits) <= _MOST_FOLDS:
             sides = [[np.flatnonzero(np.isin(rows, side)) for side in s] for s in self.splits]
             if usable := [(train, test) for train, test in sides if len(train) and len(test)]:
                 return usable
-        return random_folds(self.folds[rows], _MERGED_FOLDS, random)
+        return deal_folds(self.folds[rows], _MERGED_FOLDS)
 
-    def covering_splits(self, random: np.random.Generator) -> list[Split]:
-        """Return folds that hold out every row, then the user's splits if those are not folds."""
-        return random_folds(self.folds, _MOST_FOLDS, random) + self.splits * self.refits
+
+def is_nested(inner: Rows, outer: Rows) -> bool:
+    """Do rows with the same number in `inner` always have the same one in `outer`?"""
+    lasts = np.empty(inner.max() + 1, np.intp)
+    lasts[inner] = outer
+    return bool(np.all(lasts[inner] == outer))
 
 
 def _as_folds(splits: list[Split], rows: int) -> Rows | None:
@@ -51,34 +55,61 @@ def _as_folds(splits: list[Split], rows: int) -> Rows | None:
     return folds if folds.min() >= 0 else None
 
 
-def plan_validation(cv: Splits, data: TrainingData, splitter: Splitter) -> Validation:
-    """By default a row is held out with its copies, or with its group if there are groups."""
+def _without_ids(X: Array, copies: Rows) -> Array:
+    """Blank the whole numbers or labels in which copies differ: they cannot bear on the target."""
+    copied = np.flatnonzero(copies != np.arange(len(X)))
+    if len(copied) < _COPIED_SHARE * len(X):
+        return X
+    own, first = X[copied], X[copies[copied]]
+    is_id = np.mean((own != first) & (own % 1 == 0) & (first % 1 == 0), axis=0) > _ID_SHARE
+    return np.where(is_id, 0, X) if is_id.any() else X
+
+
+def _merge_copies(data: TrainingData, categorical: Flags) -> tuple[TrainingData, Rows]:
+    """Return each row once, with its copies' weight, and where it came from.
+
+    The rows are put in an order that depends only on their values, which is that of the targets.
+    """
+    copies = find_copies(data.X, data.y, categorical)
+    firsts = np.unique(copies)
+    order = np.argsort(data.y[firsts], kind="stable")
+    if np.any(np.diff(data.y[firsts[order]]) == 0):
+        order = np.lexsort([*data.X[firsts, :_MOST_KEYS].T, data.y[firsts]])
+    totals = np.bincount(copies, data.weights, len(data))
+    # A fit amplifies last digits, which depend on the order of the rows and the weights' unit.
+    weights = drop_last_digits(totals / totals.max())
+    merged = replace(data, X=_without_ids(data.X, copies), weights=weights)
+    return merged.take(firsts[order]), firsts[order]
+
+
+def plan_validation(
+    cv: Splits, data: TrainingData, categorical: Flags, splitter: Splitter
+) -> tuple[TrainingData, Validation]:
+    """Return the rows without copies, and how to hold them out: by default singly or by groups."""
     if cv is None and data.groups is not None and np.ptp(data.groups) == 0:
         raise ValueError("groups must have at least 2 labels, so that one can be held out.")
-    splits = [] if cv is None else splitter.split(cv)
+    given, places = [] if cv is None else splitter.split(cv), np.full(len(data), -1)
+    data, origins = _merge_copies(data, categorical)
+    places[origins] = own = np.arange(len(data))
+    sides = [[places[side][places[side] >= 0] for side in split] for split in given]
+    splits = [(train, test) for train, test in sides if len(train) and len(test)]
     folds = _as_folds(splits, len(data))
     refits = bool(splits) and folds is None
     dependent = data.groups is not None or (refits and not is_holdout(cv))
-    copies, all_agree = number_copies(data.X, data.y)
-    copied = np.count_nonzero(copies != np.arange(len(data)))
-    common = copied >= max(_COPIED_SHARE * len(data), _LEAST_COPIED)
-    clusters, cluster_size = copies, 1.0
+    clusters, cluster_size = own, 1.0
     if data.groups is not None:
         clusters, cluster_size = data.groups, len(data) / len(np.unique(data.groups))
     elif dependent:
-        clusters = np.arange(len(data)) // _RUN_ROWS
+        clusters = origins // _RUN_ROWS
         cluster_size = float(np.mean([len(test) for _, test in splits]))
     if folds is None:
-        folds = copies if data.groups is None else data.groups
-    elif data.groups is None:
-        folds = folds[copies]
-    return Validation(
+        folds = own if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
+    return data, Validation(
         splits=splits,
         refits=refits,
-        keeps_split=is_holdout(cv),
+        keeps_split=refits and is_holdout(cv),
         dependent=dependent,
-        recalls=bool(all_agree and common and not dependent),
-        copies=copies,
+        groups=data.groups,
         folds=folds,
         clusters=clusters,
         cluster_size=cluster_size,

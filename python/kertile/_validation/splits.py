@@ -104,9 +104,9 @@ def _renumber(split: Any, places: Rows) -> Split:
     return train[train >= 0], test[test >= 0]
 
 
-def random_folds(units: Rows, count: int, random: np.random.Generator) -> list[Split]:
+def deal_folds(units: Rows, count: int, random: np.random.Generator | None = None) -> list[Split]:
     """Deal the rows into at most `count` folds, keeping together those with the same number."""
     names, numbers = np.unique(units, return_inverse=True)
-    folds = random.permutation(len(names))[numbers] % count
+    folds = (random.permutation(len(names))[numbers] if random else numbers) % count
     tests = [folds == fold for fold in range(min(len(names), count))]
     return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests if not test.all()]

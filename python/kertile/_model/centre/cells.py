@@ -8,27 +8,32 @@ import numpy as np
 from kertile import _core
 from kertile._model import settings
 from kertile._model.centre.landmarks import Landmarks, fit_landmarks
-from kertile._model.centre.neighbours import Estimate, Expansion, Question, blank_estimate
+from kertile._model.centre.neighbours import Estimate, Expansion, blank_estimate
 from kertile._model.centre.observations import Observations
-from kertile._model.kernel.metric import Mixture
-from kertile._model.kernel.outliers import outlier_factors
-from kertile._model.partition import Partition, compact_blocks, fit_partition
-from kertile._model.sampling import block_bounds
+from kertile._model.job import Question
+from kertile._model.kernel.parameters import Kernel
+from kertile._model.kernel.terms import Term, with_groups
+from kertile._model.partition import Partition, fit_partition
+from kertile._model.sampling import block_bounds, scattered
 from kertile._runtime import Resources, run_tasks
 from kertile._types import Array, Rows
 
 
 @dataclass(frozen=True)
 class Centre:
-    mixture: Mixture
+    terms: list[Term]
+    stretch: Array
     softening: float
     points: Array
     y: Array
     weights: Array
+    noise: Array  # Empty if the variance is not known.
     partition: Partition
     bounds: Rows  # Of each cell's part of the next two.
     members: Rows
     coef: Array
+    slopes: Array  # A row for each cell,
+    unlearned: Array  # as has this.
     landmarks: Landmarks | None
 
     def estimate(self, queries: Array, question: Question, threads: int) -> Estimate:
@@ -36,7 +41,7 @@ class Centre:
         if len(self.bounds) == 2:
             return self._cell(0).estimate(queries, np.full(len(queries), -1), question, threads)
         total, mass = blank_estimate(len(queries), len(question.levels)), np.zeros(len(queries))
-        for index, rows, weights in self.partition.route(self.mixture.stretch(queries)):
+        for index, rows, weights in self.partition.route(queries * self.stretch):
             folds = np.full(len(rows), -1)
             found = self._cell(index).estimate(queries[rows], folds, question, threads)
             # Among ties, a cell can border on a row and yet hold nothing near it.
@@ -48,21 +53,23 @@ class Centre:
             np.divide(part.T, mass, out=part.T)
         if self.landmarks is None:
             return total
-        return replace(
-            total, value=self.landmarks.blend(self.mixture, queries, total.value, threads)
-        )
+        return replace(total, value=self.landmarks.blend(self.terms, queries, total.value, threads))
 
     def _cell(self, index: int) -> Expansion:
         span = slice(*self.bounds[index : index + 2])
         members = self.members[span]
+        rows = members if len(self.bounds) > 2 else span
         return Expansion(
-            self.mixture,
-            self.softening,
-            self.points[members],
-            self.coef[span],
-            self.y[members],
-            self.weights[members],
-            members,
+            terms=self.terms,
+            softening=self.softening,
+            points=self.points[rows],
+            coef=self.coef[span],
+            y=self.y[rows],
+            weights=self.weights[rows],
+            folds=members,
+            noise=self.noise[rows] if len(self.noise) else self.noise,
+            slopes=self.slopes[index],
+            unlearned=self.unlearned[index],
         )
 
 
@@ -70,8 +77,7 @@ class Centre:
 class Problem:
     """What all cells have in common."""
 
-    mixture: Mixture
-    least_noise: float
+    kernel: Kernel
     softening: float
     question: Question
 
@@ -79,33 +85,36 @@ class Problem:
 @dataclass(frozen=True)
 class CellFit:
     coef: Array
-    held_out: Estimate  # Of the cell's own rows,
-    noise: Array  # as is this.
-
-
-def _robust_noise(problem: Problem, rows: Observations, threads: int) -> Array:
-    blocks = compact_blocks(problem.mixture.stretch(rows.points), settings.BLOCK_ROWS)
-    order, edges = np.concatenate(blocks), block_bounds(blocks)
-    rows = rows[order]
-    noise = rows.noise + problem.least_noise
-    *_, coef, precision = _core.likelihood(
-        rows.points, rows.targets, noise, rows.groups, problem.mixture, edges, threads
-    )
-    factors = outlier_factors(coef, precision, noise, np.ones(len(noise)))
-    return (rows.noise * factors)[np.argsort(order)]
+    slopes: Array
+    unlearned: Array
+    held_out: Estimate  # Of the cell's own rows.
 
 
 def fit_cell(problem: Problem, rows: Observations, own: int, threads: int) -> CellFit:
     """The first `own` rows are the cell's own."""
-    noise = _robust_noise(problem, rows, threads) / rows.weights + problem.least_noise
-    coef, residual = _core.ridge(
-        rows.points, rows.targets, noise, rows.groups, problem.mixture, rows.folds, threads
+    kernel, linear = problem.kernel, problem.kernel.metric.linear_span
+    points, terms = with_groups(rows.points, kernel.terms, rows.groups, kernel.group)
+    whole, probes = [0, len(points)], points[:, linear]
+    coef, residual, _, explained = _core.ridge(
+        points, rows.targets, rows.noise, terms, whole, rows.folds, probes, threads
     )
+    slopes, unlearned = np.zeros(rows.points.shape[1]), np.ones(rows.points.shape[1])
+    slopes[linear] = coef @ probes
+    unlearned[linear] = np.sqrt(np.minimum(np.abs(1 - explained), 1))
     cell = Expansion(
-        problem.mixture, problem.softening, rows.points, coef, rows.y, rows.weights, rows.folds
+        terms=kernel.terms,
+        softening=problem.softening,
+        points=rows.points,
+        coef=coef,
+        y=rows.y,
+        weights=rows.weights,
+        folds=rows.folds,
+        noise=rows.noise / rows.factors,
+        slopes=slopes,
+        unlearned=unlearned,
     )
     found = cell.estimate(rows.points[:own], rows.folds[:own], problem.question, threads)
-    return CellFit(coef, replace(found, value=(rows.targets - residual)[:own]), noise[:own])
+    return CellFit(coef, slopes, unlearned, replace(found, value=(rows.targets - residual)[:own]))
 
 
 def _cell_count(rows: int, cache_bytes: float) -> int:
@@ -131,30 +140,37 @@ def fit_cells(
     problem: Problem, rows: Observations, random: np.random.Generator, resources: Resources
 ) -> tuple[Centre, Estimate]:
     """Fit the cells as independent tasks. Also return an estimate of each row, made without it."""
-    count = _cell_count(len(rows.y), resources.cache_bytes)
-    partition, cells = fit_partition(problem.mixture.stretch(rows.points), count)
+    order = scattered(len(rows.y))
+    rows, count = rows[order], _cell_count(len(rows.y), resources.cache_bytes)
+    partition, cells = fit_partition(rows.points * problem.kernel.stretch, count)
     held_out = blank_estimate(len(rows.y), len(problem.question.levels))
-    coefs, noise = [], np.empty(len(rows.y))
+    coefs, slopes, unlearned = [], [], []
     for fit, (own, _) in zip(_fit_each(problem, rows, cells, resources), cells, strict=True):
         coefs.append(fit.coef)
-        held_out[own], noise[own] = fit.held_out, fit.noise
+        slopes.append(fit.slopes)
+        unlearned.append(fit.unlearned)
+        held_out[own] = fit.held_out
         resources.advance(1 / count)
     landmarks = None
     if count > 1:
         landmarks, held_out.value[:] = fit_landmarks(
-            problem.mixture, replace(rows, noise=noise), held_out.value, random, resources.threads
+            problem.kernel.terms, rows, held_out.value, random, resources.threads
         )
     members = [np.concatenate(cell) for cell in cells]
     centre = Centre(
-        mixture=problem.mixture,
+        terms=problem.kernel.terms,
+        stretch=problem.kernel.stretch,
         softening=problem.softening,
         points=rows.points,
         y=rows.y,
         weights=rows.weights,
+        noise=rows.noise / rows.factors,
         partition=partition,
         bounds=block_bounds(members),
         members=np.concatenate(members),
         coef=np.concatenate(coefs),
+        slopes=np.array(slopes),
+        unlearned=np.array(unlearned),
         landmarks=landmarks,
     )
-    return centre, held_out
+    return centre, held_out[np.argsort(order)]

@@ -11,10 +11,10 @@ import numpy as np
 from kertile import _core
 from kertile._model import settings
 from kertile._model.centre.observations import Observations
-from kertile._model.kernel.metric import Mixture
+from kertile._model.kernel.terms import Term
 from kertile._runtime import run_tasks
 from kertile._types import Array, Rows
-from kertile._validation.splits import random_folds
+from kertile._validation.splits import deal_folds
 
 
 @dataclass(frozen=True)
@@ -23,23 +23,23 @@ class Landmarks:
     coef: Array
     share: float
 
-    def blend(self, mixture: Mixture, queries: Array, local: Array, threads: int) -> Array:
-        overall = _expand(mixture, queries, self.points, self.coef, threads)
+    def blend(self, terms: list[Term], queries: Array, local: Array, threads: int) -> Array:
+        overall = _expand(terms, queries, self.points, self.coef, threads)
         return local + self.share * (overall - local)
 
 
-def _expand(mixture: Mixture, queries: Array, points: Array, coef: Array, threads: int) -> Array:
+def _expand(terms: list[Term], queries: Array, points: Array, coef: Array, threads: int) -> Array:
     folds = np.zeros(len(queries)), np.ones(len(coef))
-    return _core.expand_near(queries, folds[0], points, folds[1], coef, mixture, 0, threads)[0]
+    return _core.expand_near(queries, folds[0], points, folds[1], coef, terms, 0, threads)[0]
 
 
-def _normal_equations(mixture: Mixture, points: Array, rows: Observations, fold: Rows) -> Array:
+def _normal_equations(terms: list[Term], points: Array, rows: Observations, fold: Rows) -> Array:
     """Return those of one fold, with the right-hand side as a last column."""
     moments = np.zeros((len(points), len(points) + 1))
     for first in range(0, len(fold), settings.LANDMARK_BLOCK_ROWS):
         block = rows[fold[first : first + settings.LANDMARK_BLOCK_ROWS]]
         root = block.noise**-0.5
-        values = _core.covariances(block.points, points, mixture)
+        values = _core.covariances(block.points, points, terms)
         values *= root[:, None]
         moments[:, :-1] += values.T @ values
         moments[:, -1] += (block.targets * root) @ values
@@ -47,26 +47,26 @@ def _normal_equations(mixture: Mixture, points: Array, rows: Observations, fold:
 
 
 def fit_landmarks(
-    mixture: Mixture, rows: Observations, local: Array, random: np.random.Generator, threads: int
+    terms: list[Term], rows: Observations, local: Array, random: np.random.Generator, threads: int
 ) -> tuple[Landmarks | None, Array]:
     """Also return the blend of the cells' held-out values, `local`, with the landmarks' own."""
     points = rows.points[random.permutation(len(local))[: settings.LANDMARKS]]
-    prior = _core.covariances(points, points, mixture)
+    prior = _core.covariances(points, points, terms)
 
     def solve(moments: Array) -> Array:
         matrix = moments[:, :-1] + prior
         matrix[np.diag_indices_from(matrix)] *= 1 + 1e-12  # Landmarks may coincide.
         return np.asarray(np.linalg.solve(matrix, moments[:, -1]), dtype=float)
 
-    folds = [test for _, test in random_folds(rows.folds, settings.LANDMARK_FOLDS, random)]
+    folds = [test for _, test in deal_folds(rows.folds, settings.LANDMARK_FOLDS, random)]
     if not folds:
         return None, local
-    tasks = ((mixture, points, rows, fold) for fold in folds)
+    tasks = ((terms, points, rows, fold) for fold in folds)
     parts = list(run_tasks(_normal_equations, tasks, threads, local=True))
     total = np.add.reduce(np.array(parts))
     gaps = -local
     for fold, part in zip(folds, parts, strict=True):
-        gaps[fold] += _expand(mixture, rows.points[fold], points, solve(total - part), threads)
+        gaps[fold] += _expand(terms, rows.points[fold], points, solve(total - part), threads)
     weighted = gaps / (rows.noise + np.median(rows.noise))
     share = float(np.clip(weighted @ (rows.targets - local) / (weighted @ gaps + 1e-300), 0, 1))
     return Landmarks(points, solve(total), share) if share else None, local + share * gaps

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kertile import _core
-from kertile._losses import Loss
 from kertile._model import settings
-from kertile._model.kernel.metric import Mixture
+from kertile._model.job import Question
+from kertile._model.kernel.terms import NO_LABEL, Term
 from kertile._model.sampling import ByRow
 from kertile._types import Array, Rows
 
@@ -17,8 +17,8 @@ class Estimate(ByRow):
     """What the centre knows of each row."""
 
     value: Array  # Of the warped target.
-    nearest: Array  # The kernel distance to the nearest neighbour,
-    nearest_y: Array  # and its target.
+    variance: Array  # Of that value, in the posterior.
+    nearest: Array  # The kernel distance to the nearest neighbour.
     distance: Array  # The logarithm of a typical distance to the neighbours.
     local_mean: Array  # Of the neighbours' targets,
     local_spread: Array  # their mean distance from it,
@@ -26,34 +26,31 @@ class Estimate(ByRow):
 
 
 def blank_estimate(rows: int, levels: int) -> Estimate:
-    value, nearest, nearest_y, distance, mean, spread = np.zeros((6, rows))
-    return Estimate(value, nearest, nearest_y, distance, mean, spread, np.zeros((rows, levels)))
-
-
-@dataclass(frozen=True)
-class Question:
-    """What is asked of the neighbours."""
-
-    loss: Loss
-    levels: Array
+    value, variance, nearest, distance, mean, spread = np.zeros((6, rows))
+    return Estimate(value, variance, nearest, distance, mean, spread, np.zeros((rows, levels)))
 
 
 @dataclass(frozen=True)
 class Expansion:
     """A fitted cell. Its rows are not neighbours of a query in the same fold."""
 
-    mixture: Mixture
+    terms: list[Term]
     softening: float
     points: Array
     coef: Array
     y: Array
     weights: Array
     folds: Rows
+    noise: Array  # Without outliers' factors, which would make the variance jump. May be empty.
+    slopes: Array  # Of the linear term, for each coordinate.
+    unlearned: Array  # The share of each coordinate's deviation that the whole cell leaves.
 
     def estimate(self, queries: Array, folds: Rows, question: Question, threads: int) -> Estimate:
         count = min(settings.NEIGHBOURS + 1, len(self.points))
+        # A cell learns the linear term from all its rows, so that says nothing of who is near.
+        curved = [term for term in self.terms if (term.formula, term.label) != ("linear", NO_LABEL)]
         values, neighbours, distances = _core.expand_near(
-            queries, folds, self.points, self.folds, self.coef, self.mixture, count, threads
+            queries, folds, self.points, self.folds, self.coef, curved, count, threads
         )
         shares, distance = _shares(distances, self.weights[neighbours], self.softening)
         y = self.y[neighbours]
@@ -62,10 +59,15 @@ class Expansion:
         if len(question.levels):
             window = settings.QUANTILE_WINDOW
             levels = question.loss.row_levels(y, shares, question.levels, window, threads)
+        variance = np.zeros(len(queries))
+        if len(self.noise):
+            given = neighbours[:, : settings.VARIANCE_NEIGHBOURS], self.points, self.noise
+            variance = _core.variances(queries, *given, self.unlearned, self.terms, threads)
+        farthest = sum(term.amplitude for term in curved[1:])
         return Estimate(
-            value=values,
-            nearest=np.minimum(distances[:, 0], self.mixture.smooth + self.mixture.rough),
-            nearest_y=y[:, 0],
+            value=values + queries @ self.slopes,
+            variance=variance,
+            nearest=np.minimum(distances[:, 0], farthest),
             distance=distance,
             local_mean=mean,
             local_spread=np.einsum("ij,ij->i", shares, np.abs(y - mean[:, None])),

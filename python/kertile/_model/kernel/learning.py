@@ -1,125 +1,125 @@
-"""Learns the kernel by marginal likelihood.
+"""Learns the kernel by marginal likelihood, and how much that flatters the held-out errors.
 
-Random blocks of rows come first. Then blocks of neighbours in the metric so far show the data at
-their true density. Between rounds, outliers are given more noise.
+Blocks of rows from all over come first. Then blocks of neighbours in the metric so far show the
+data at their true density. Between rounds, outliers get more noise and categories are fitted anew.
+
+A kernel that was tuned on a row predicts it too well, even with the row held out. So some rows
+join only the last round, and how much more their errors fall than the others' is that optimism. On
+few rows this measure is too noisy, and each fold is predicted by a kernel learned without it.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kertile._inputs.data import TrainingData
 from kertile._model import settings
-from kertile._model.kernel.objective import Objective
-from kertile._model.kernel.outliers import outlier_factors
-from kertile._model.kernel.parameters import Kernel, lay_out
-from kertile._model.kernel.segments import fit_segments
-from kertile._model.partition import compact_blocks
-from kertile._model.sampling import block_bounds, sample_rows
-from kertile._model.warping import TargetWarp, fit_target_warp
-from kertile._runtime import Resources
-from kertile._types import Array, Rows
-from kertile._validation.plan import Validation
+from kertile._model.inputs import Sample
+from kertile._model.job import Job
+from kertile._model.kernel.blocks import Pilot, neighbourhoods
+from kertile._model.kernel.parameters import Kernel
+from kertile._model.kernel.search import Search, start_search
+from kertile._model.sampling import deal, evenly, sample_rows
+from kertile._model.warping import TargetWarp, WarpFamily, fit_warp_family
+from kertile._types import Array, Flags, Rows
+from kertile._validation.splits import Split, deal_folds
 
 
 @dataclass(frozen=True)
 class Learned:
     kernel: Kernel
-    target_warp: TargetWarp
-    parameter_share: float  # About how many parameters it has fitted for each row that it saw.
+    warp: TargetWarp
+    optimism: float  # A new row's error over a held-out row's,
+    corrections: Array  # or else what to add to each row's held-out value to make it a new row's.
 
 
-def _learning_sample(
-    data: TrainingData, validation: Validation, random: np.random.Generator
-) -> TrainingData:
-    """Leave out copies, which look like data without noise, and keep light rows only by chance."""
-    own = np.arange(len(data))
-    chance = random.random(len(data)) < data.weights / settings.KEPT_WEIGHT
-    kept = np.flatnonzero((validation.copies == own) & chance)
-    kept = kept if len(kept) >= settings.LEAST_ROWS else own
-    return data.take(kept[sample_rows(len(kept), settings.LEARNING_ROWS, random)])
-
-
-def _starting_point(objective: Objective) -> Array:
-    """Start isotropic, but among many inputs favour those that explain the target on their own.
-
-    From an isotropic start, the gradient cannot find a few useful inputs among hundreds.
-    """
-    layout, inputs, y = objective.layout, objective.placed.inputs, objective.y
-    vector = np.zeros(len(layout.units))
-    if inputs.shape[1] <= settings.MOST_MIXED:
-        return vector
-    centred = inputs - inputs.mean(axis=0)
-    scores = ((y - y.mean()) @ centred) ** 2 / (np.sum(centred**2, axis=0) * y.var() + 1e-12)
-    excess = np.maximum(scores - 2 * np.log(len(scores)), 0)  # Over what chance would give.
-    scales = np.log1p(len(scores) * excess / (excess.sum() + settings.SCREENING_PRIOR)) / 2
-    return layout.pack(layout.unpack(vector)._replace(scales=np.tile(scales, (2, 1))))
-
-
-def _random_blocks(count: int, most: int, size: float, random: np.random.Generator) -> list[Rows]:
-    rows = random.permutation(sample_rows(count, most, random))
-    return np.array_split(rows, np.ceil(len(rows) / size))
+def _learning_rows(weights: Array) -> Rows:
+    """Light rows are thinned in proportion to their weight."""
+    totals = np.floor(np.cumsum(np.minimum(weights / settings.KEPT_WEIGHT, 1)) + 0.5)
+    kept = np.flatnonzero(np.diff(totals, prepend=0))
+    kept = kept if len(kept) >= settings.LEAST_ROWS else np.arange(len(weights))
+    return kept[evenly(len(kept), settings.LEARNING_ROWS)]
 
 
 def _neighbour_blocks(
-    points: Array, cluster_size: float, random: np.random.Generator
+    search: Search, cluster_size: float, random: np.random.Generator
 ) -> list[Rows]:
-    count, size = len(points), settings.BLOCK_ROWS
+    kernel, count, size = search.kernel, len(search.sample), settings.BLOCK_ROWS
+    points = kernel.metric.points(search.sample.inputs)
     # Blocks are thinned to keep a cluster's rows apart, or the metric would learn to copy them.
-    thinned = _random_blocks(count, count, max(count / cluster_size, size), random)
-    blocks = [rows[block] for rows in thinned for block in compact_blocks(points[rows], size)]
+    thinned = deal(np.arange(count), max(count / cluster_size, size))
+    blocks = [rows[block] for rows in thinned for block in neighbourhoods(kernel, points[rows])]
     if len(blocks) <= settings.MOST_BLOCKS:
         return blocks
-    wide = _random_blocks(count, settings.WIDE_BLOCKS * size, size, random)
-    chosen = sample_rows(len(blocks), settings.MOST_BLOCKS - len(wide), random)
+    chosen = sample_rows(len(blocks), settings.MOST_BLOCKS - settings.WIDE_BLOCKS, random)
+    others = np.setdiff1d(np.arange(count), np.concatenate([blocks[index] for index in chosen]))
+    wide = deal(others[evenly(len(others), settings.WIDE_BLOCKS * size)], size)
     return wide + [blocks[index] for index in chosen]
 
 
-def _try_rounding(objective: Objective, vector: Array) -> tuple[Objective, Array]:
-    """Switch to the kernel without corners, unless the data clearly speak against it."""
-    rounded = replace(objective, rounded=True)
-    rounder, _ = rounded.improve(vector, settings.STEPS[-1])
-    bar = objective.evaluate(vector).value + settings.CLEAR_EVIDENCE * objective.unit
-    return (rounded, rounder) if rounded.evaluate(rounder).value < bar else (objective, vector)
+def _optimism(before: Pilot, after: Pilot, early: Flags, late: Flags) -> float:
+    """Compare how the errors of the `late` rows and of the `early` ones fell in the last round."""
+    if not late.any():
+        return 1.0
+    unit = np.sqrt(after.noise + after.variance)
+    then, now = (np.abs(pilot.residuals) / unit + 1e-9 for pilot in (before, after))
+    then = np.minimum(then, settings.LARGEST_RATIO * np.median(then[late]))
+    ratio = then[late].sum() / now[late].sum() / (then[early].sum() / now[early].sum())
+    # The early rows were a part of all, and the more rows share a kernel, the less it fits each.
+    return float(np.clip(1 + (ratio - 1) * early.mean(), 1, settings.MOST_OPTIMISM))
 
 
-def learn_kernel(
-    data: TrainingData, validation: Validation, random: np.random.Generator, resources: Resources
-) -> Learned:
-    """The weights of `data` count observations, and the median of its targets is 0."""
-    sample = _learning_sample(data, validation, random)
-    bounds = min(data.y.min(), -settings.LEAST_REACH), max(data.y.max(), settings.LEAST_REACH)
-    segments = fit_segments(sample.X[sample_rows(len(sample), settings.SUMMARY_ROWS, random)])
-    layout = lay_out(segments)
+def _learn_in_rounds(sample: Sample, warps: WarpFamily, job: Job) -> tuple[Search, float]:
+    """Also return the optimism."""
+    units = np.unique(sample.clusters, return_inverse=True)[1]
+    used = (
+        min(len(sample), settings.MOST_BLOCKS * settings.BLOCK_ROWS) / job.validation.cluster_size
+    )
+    period = max(int(used) // settings.LATE_ROWS, settings.KERNEL_FOLDS)
+    is_late = units % period == period // 2
+    search = start_search(sample, np.flatnonzero(~is_late), warps, job.resources.threads)
+    job.resources.advance(1)
 
-    def pose(blocks: list[Rows]) -> Objective:
-        rows = np.concatenate(blocks)
-        return Objective(
-            placed=segments.place(sample.X[rows]),
-            y=sample.y[rows],
-            bounds=bounds,
-            groups=None if sample.groups is None else sample.groups[rows],
-            edges=block_bounds(blocks),
-            factors=np.ones(len(rows)),
-            segments=segments,
-            layout=layout,
-            threads=resources.threads,
-        )
+    blocks = _neighbour_blocks(search, job.validation.cluster_size, job.random)
+    early = [block[~is_late[block]] for block in blocks]
+    search = search.improve(early, settings.STEPS[1]).with_new_effects()
+    before = search.pilot(blocks)
+    job.resources.advance(1)
 
-    first = _random_blocks(len(sample), settings.FIRST_ROWS, settings.FIRST_BLOCK_ROWS, random)
-    objective = pose(first)
-    vector, _ = objective.improve(_starting_point(objective), settings.STEPS[0])
-    kernel = objective.kernel(vector)
-    points = kernel.mixture.stretch(kernel.metric.points(sample.X))
-    objective = pose(_neighbour_blocks(points, validation.cluster_size, random))
-    for steps in settings.STEPS[1:]:
-        resources.advance(1)
-        vector, last = objective.improve(vector, steps)
-        factors = outlier_factors(last.coef, last.precision, last.noise, objective.factors)
-        objective = replace(objective, factors=factors)
-    if sample.X.shape[1] <= settings.CURVE_INPUTS:
-        objective, vector = _try_rounding(objective, vector)
-    kernel = objective.kernel(vector)
-    fitted = np.minimum(layout.precision * vector**2, 1).sum()
-    warp = fit_target_warp(sample.y, kernel.skew, bounds)
-    return Learned(kernel, warp, float(fitted / len(objective.y)))
+    search = replace(search, factors=before.factors).improve(blocks, settings.STEPS[2])
+    seen = np.isin(np.arange(len(sample)), np.concatenate(blocks))
+    optimism = _optimism(before, search.pilot(blocks), seen & ~is_late, seen & is_late)
+    if sample.inputs.bounded.shape[1] <= settings.CURVE_INPUTS:
+        # Take the kernel without corners, unless the data clearly speak against it.
+        rounded = replace(search, rounded=True).improve(blocks, settings.STEPS[1])
+        search = rounded if rounded.value < search.value + settings.CLEAR_EVIDENCE else search
+    return search, optimism
+
+
+def _cross_fit(
+    sample: Sample, warps: WarpFamily, folds: list[Split], job: Job
+) -> tuple[Search, Array]:
+    """Go on from the mean of the folds' kernels. Also return the corrections."""
+    vectors, fresh = [], np.empty(len(sample))
+    rounded = sample.inputs.bounded.shape[1] <= settings.CURVE_INPUTS
+    for train, test in folds:
+        search = start_search(sample, train, warps, job.resources.threads, rounded=rounded)
+        search = search.with_new_factors().improve([train], settings.FOLD_STEPS)
+        fresh[test] = search.held_out()[test]
+        vectors.append(search.vector)
+        job.resources.advance(2 / len(folds))
+    search = replace(search, vector=np.mean(vectors, axis=0)).with_new_factors()
+    search = search.improve([np.arange(len(sample))], settings.FOLD_STEPS)
+    return search, search.warp.apply(fresh) - search.warp.apply(search.held_out())
+
+
+def learn_kernel(sample: Sample, job: Job) -> Learned:
+    warps, kept = fit_warp_family(np.sort(sample.y)), _learning_rows(sample.weights)
+    optimism, corrections, some = 1.0, np.zeros(len(sample)), sample[kept]
+    few = max(settings.FEW_ROWS, settings.ROWS_AN_INPUT * some.inputs.bounded.shape[1])
+    if len(some) < min(few, settings.BLOCK_ROWS) and (
+        folds := deal_folds(some.clusters, settings.KERNEL_FOLDS)
+    ):
+        search, corrections[kept] = _cross_fit(some, warps, folds, job)
+    else:
+        search, optimism = _learn_in_rounds(some, warps, job)
+    return Learned(search.kernel, search.warp, optimism, corrections)

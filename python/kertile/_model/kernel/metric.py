@@ -1,7 +1,8 @@
-"""The learned kernel: where each row lies for its two terms, and how much each term counts.
+"""Where each row lies for the terms of the kernel.
 
 The smooth (Matérn) term sees the inputs scaled and mixed by a matrix. The rough (Manhattan) term
-sees each input through a rising piecewise-linear map, which can be steep at a threshold.
+sees each input through a rising piecewise-linear map, which can be steep at a threshold. The linear
+term sees the features before any warp, so that a trend goes on past the data.
 """
 
 from dataclasses import dataclass
@@ -9,70 +10,72 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kertile import _core
+from kertile._model import settings
+from kertile._model.inputs import Inputs
 from kertile._model.kernel.segments import Placed, Segments
-from kertile._model.sampling import in_blocks
-from kertile._types import Array
+from kertile._types import Array, Rows
 
 
-class Mixture(NamedTuple):
-    """The kernel is `1 + smooth × Matérn + rough × Manhattan`, plus `group` within a group."""
-
-    smooth: float
-    rough: float
-    group: float
-    rounded: bool  # A second Matérn kernel takes the Manhattan one's place.
-
-    def stretch(self, points: Array) -> Array:
-        """Put both terms' coordinates on one Euclidean scale."""
-        return points * np.repeat(np.sqrt([self.smooth, self.rough]), points.shape[1] // 2)
+class MetricSlopes(NamedTuple):
+    scales: Array
+    linear: Array
+    rawness: Array
+    mix: Array
+    steepness: Array
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A point is the smooth, the rough and the linear coordinates, and then the labels."""
+
     segments: Segments
-    scales: Array  # For each term and input.
+    scales: Array  # For the smooth and the rough term, and each input.
     mix: Array  # Empty if the inputs are not mixed.
     rises: Array  # Of each segment.
+    linear: Array  # The deviation of each feature's slope. Empty without a linear term.
+    rawness: Array  # From 0, where that term sees a feature unskewed, to 1, where it sees it as is.
+    labels: Rows  # Those whose values have curves of their own.
 
-    def embed(self, placed: Placed) -> Array:
-        """Return the smooth term's coordinates, and beside them the rough term's."""
-        smooth = placed.inputs * self.scales[0]
+    @property
+    def linear_span(self) -> slice:
+        return slice(self.scales.size, self.scales.size + self.linear.size)
+
+    def embed(self, inputs: Inputs, placed: Placed) -> Array:
+        smooth = inputs.bounded * self.scales[0]
         if self.mix.size:
             smooth += smooth @ self.mix
         heights = np.cumsum(self.rises) - self.rises
         rough = heights[placed.segment] + placed.fraction * self.rises[placed.segment]
-        return np.hstack([smooth, rough * self.scales[1]])
+        unskewed, standard = (
+            part[:, : self.linear.size] for part in (inputs.unskewed, inputs.standard)
+        )
+        linear = unskewed + self.rawness * (standard - unskewed)
+        linear = np.clip(linear, -settings.LINEAR_REACH, settings.LINEAR_REACH) * self.linear
+        return np.hstack([smooth, rough * self.scales[1], linear, inputs.labels[:, self.labels]])
 
-    def points(self, inputs: Array) -> Array:
-        return in_blocks(lambda block: self.embed(self.segments.place(block)), inputs)
+    def points(self, inputs: Inputs) -> Array:
+        rows, size = len(inputs.bounded), settings.BLOCK_VALUES // max(self.scales.size, 1) + 1
+        points = np.empty((rows, self.linear_span.stop + len(self.labels)))
+        for first in range(0, rows, size):
+            block = inputs[first : first + size]
+            points[first : first + size] = self.embed(block, self.segments.place(block.bounded))
+        return points
 
-    def pull_back(self, placed: Placed, points: Array, slopes: Array) -> tuple[Array, Array, Array]:
-        """Turn a gradient with respect to the points into ones for scales, mix and steepness."""
-        count = placed.inputs.shape[1]
-        smooth, rough = slopes[:, :count], slopes[:, count:]
-        scaled = placed.inputs * self.scales[0]
-        mix = self.mix
+    def pull_back(
+        self, inputs: Inputs, placed: Placed, points: Array, slopes: Array
+    ) -> MetricSlopes:
+        """Turn a gradient with respect to the points into one for the logarithms of the fields."""
+        count = len(self.linear)
+        smooth, rough = slopes[:, :count], slopes[:, count : 2 * count]
+        scaled, mix = inputs.bounded * self.scales[0], self.mix
         if mix.size:
             mix, smooth = scaled.T @ smooth, smooth + smooth @ mix.T
-        scales = np.array(
-            [np.einsum("ij,ij->j", smooth, scaled), np.einsum("ij,ij->j", rough, points[:, count:])]
-        )
+        by_scale = np.einsum("ij,ij->j", slopes, points)
+        scales = np.array([np.einsum("ij,ij->j", smooth, scaled), by_scale[count : 2 * count]])
         segment, rough = placed.segment.ravel(), (rough * self.scales[1]).ravel()
         whole = np.bincount(segment, rough, len(self.rises))
         partial = np.bincount(segment, rough * placed.fraction.ravel(), len(self.rises))
-        return scales, mix, (whole.sum() - np.cumsum(whole) + partial) * self.rises
-
-
-def relevance(metric: Metric, mixture: Mixture, inputs: Array) -> Array:
-    """Return each input's part of the mean kernel distance between two of these rows."""
-    points = metric.points(inputs)
-    gaps = points - np.roll(points, len(points) // 2, axis=0)
-    alone = mixture._replace(smooth=1.0, rough=0.0), mixture._replace(smooth=0.0, rough=1.0)
-    origin = np.zeros((1, gaps.shape[1]))
-    distances = [2 - _core.covariances(origin, gaps, term).mean() for term in alone]
-    parts = np.array([metric.scales[0] ** 2, np.abs(np.hsplit(gaps, 2)[1]).mean(axis=0)]) + 1e-100
-    if metric.mix.size:
-        parts[0] *= np.sum((np.eye(inputs.shape[1]) + metric.mix) ** 2, axis=1)
-    totals = np.array([mixture.smooth, mixture.rough]) * (np.array(distances) + 1e-12)
-    return totals / parts.sum(axis=1) @ parts
+        steepness = (whole.sum() - np.cumsum(whole) + partial) * self.rises
+        skews = inputs.standard - inputs.unskewed
+        rawness = np.einsum("ij,ij->j", slopes[:, self.linear_span], skews) * self.linear
+        return MetricSlopes(scales, by_scale[self.linear_span], rawness, mix, steepness)

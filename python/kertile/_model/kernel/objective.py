@@ -1,99 +1,85 @@
 """Minus the log posterior of the kernel's parameters, over blocks of rows taken as independent."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
 from kertile import _core
 from kertile._model import settings
-from kertile._model.kernel.parameters import Kernel, Layout, Parameters, make_kernel
-from kertile._model.kernel.segments import Placed, Segments
-from kertile._model.warping import fit_target_warp
+from kertile._model.effects import Normal
+from kertile._model.inputs import Sample
+from kertile._model.kernel.parameters import Layout, Parameters, amplitude_slopes, make_kernel
+from kertile._model.kernel.segments import Placed
+from kertile._model.kernel.terms import with_groups
+from kertile._model.warping import WarpFamily
 from kertile._types import Array, Rows
 
-_NUDGE = 1e-6  # Of the skew, whose derivative is a difference.
-
-
-class Evaluation(NamedTuple):
-    value: float
-    slopes: Array
-    coef: Array
-    precision: Array
-    noise: Array  # Without the outliers' factors.
+_NUDGE = 1e-5  # Of the skew, whose derivative is a difference.
 
 
 @dataclass(frozen=True)
 class Objective:
+    rows: Sample  # The blocks, end to end,
+    edges: Rows  # and where each starts.
     placed: Placed
-    y: Array
-    bounds: tuple[float, float]  # Of all targets.
-    groups: Rows | None
-    edges: Rows  # Of the blocks.
+    effects: Normal  # Of each row's categories.
     factors: Array  # Of each row's noise.
-    segments: Segments
     layout: Layout
+    warps: WarpFamily
     threads: int
     rounded: bool = False
 
     @property
     def unit(self) -> float:
-        return settings.FIRST_STEP / len(self.y)
+        return settings.FIRST_STEP / len(self.rows)
 
-    def kernel(self, vector: Array) -> Kernel:
-        parameters = self.layout.unpack(vector)
-        return make_kernel(self.segments, parameters, self.groups is not None, self.rounded)
-
-    def evaluate(self, vector: Array) -> Evaluation:
-        kernel = self.kernel(vector)
-        points, noise = kernel.metric.embed(self.placed), kernel.noise.variance(self.placed.inputs)
-        warp, nudged = (
-            fit_target_warp(self.y, kernel.skew + step, self.bounds) for step in (0, _NUDGE)
+    def _warp(self, skew: float) -> tuple[Array, float]:
+        """Return the warped targets, and what the warp adds to the objective."""
+        warp = self.warps.member(skew)
+        cost = (
+            settings.SKEW_COST
+            * min(len(self.rows), settings.BLOCK_ROWS)
+            * (skew - self.layout.structure.skew) ** 2
+            / 2
         )
-        targets, noisier = warp.apply(self.y), noise * self.factors
-        value, point_slopes, amplitude_slopes, coef, precision = _core.likelihood(
+        return warp.apply(self.rows.y), cost + np.log(warp.slope(self.rows.y)).sum()
+
+    def __call__(self, vector: Array) -> tuple[float, Array]:
+        kernel = make_kernel(self.layout, self.layout.unpack(vector), self.rounded)
+        inputs = self.rows.inputs
+        points = kernel.metric.embed(inputs, self.placed)
+        points, terms = with_groups(points, kernel.terms, self.rows.groups, kernel.group)
+        noise = kernel.noise.variance(inputs.bounded) * self.factors
+        (targets, cost), (nudged, nudged_cost) = map(
+            self._warp, (kernel.skew, kernel.skew + _NUDGE)
+        )
+        value, by_point, by_term, coef, precision = _core.likelihood(
             points,
-            targets,
-            noisier + kernel.noise.least,
-            np.arange(len(targets)) if self.groups is None else self.groups,
-            kernel.mixture,
+            targets - self.effects.mean,
+            noise + self.effects.variance + kernel.noise.least,
+            terms,
             self.edges,
             self.threads,
         )
-        by_noise = (precision - coef**2) * noisier / 2
-        log_slope = warp.log_slope(self.y)
-        by_skew = coef @ (nudged.apply(self.y) - targets) - (nudged.log_slope(self.y) - log_slope)
-        scales, mix, steepness = kernel.metric.pull_back(self.placed, points, point_slopes)
+        by_noise = (precision - coef**2) * noise / 2
+        by_metric = kernel.metric.pull_back(inputs, self.placed, points, by_point)
         slopes = Parameters(
-            amplitudes=amplitude_slopes * kernel.mixture[:3],
+            *amplitude_slopes(kernel, by_term),
             noise=by_noise.sum(keepdims=True),
-            noise_slopes=by_noise @ self.placed.inputs,
-            skew=np.array([by_skew / _NUDGE]),
-            zooms=scales.sum(axis=1),
-            scales=scales,
-            mix=mix,
-            steepness=steepness,
+            noise_slopes=by_noise @ inputs.bounded,
+            skew=np.array([coef @ (nudged - targets) + nudged_cost - cost]) / _NUDGE,
+            zooms=np.r_[by_metric.scales.sum(axis=1), by_metric.linear.sum()],
+            **by_metric._asdict(),
         )
         pull = self.layout.precision * vector
-        value += vector @ pull / 2 - log_slope
-        gradient = (self.layout.pack_slopes(slopes) + pull) * self.unit
-        return Evaluation(value * self.unit, gradient, coef, precision, noise + kernel.noise.least)
+        value += vector @ pull / 2 + cost
+        return value * self.unit, (self.layout.pack_slopes(slopes) + pull) * self.unit
 
-    def improve(self, vector: Array, steps: int) -> tuple[Array, Evaluation]:
-        """Return a better vector, and the last evaluation on the way to it."""
-        last: list[Evaluation] = []
-
-        def value_and_slopes(at: Array) -> tuple[float, Array]:
-            last[:] = [self.evaluate(at)]
-            return last[0].value, last[0].slopes
-
+    def improve(self, vector: Array, steps: int) -> tuple[Array, float]:
+        """Return a better vector, and its value."""
+        options = {"maxfun": steps, "maxiter": steps, **settings.OPTIMISER}
         found = minimize(
-            value_and_slopes,
-            vector,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=self.layout.bounds,
-            options={"maxfun": steps, "maxiter": steps, **settings.OPTIMISER},
+            self, vector, jac=True, method="L-BFGS-B", bounds=self.layout.bounds, options=options
         )
-        return found.x, last[0]
+        return found.x, found.fun

@@ -7,28 +7,46 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from kertile._model import settings
-from kertile._model.kernel.metric import Metric, Mixture
+from kertile._model.kernel.metric import Metric
 from kertile._model.kernel.segments import Segments
-from kertile._types import Array
+from kertile._model.kernel.terms import NO_LABEL, Term
+from kertile._types import Array, Rows
 
 
 class Parameters(NamedTuple):
-    """All are 0 for an isotropic kernel and constant noise; all but `mix` and `skew` are logs."""
+    """All are 0 for an isotropic kernel and constant noise; most are logarithms."""
 
     amplitudes: Array  # Smooth, rough, and the noise that a group shares.
+    label_amplitudes: Array  # For each label: of its values' own smooth, rough and linear terms.
     noise: Array
     noise_slopes: Array
     skew: Array
-    zooms: Array  # For each term.
-    scales: Array  # For each term and input.
+    zooms: Array  # For the smooth, the rough and the linear term.
+    scales: Array  # For the first two, and each input.
+    linear: Array
+    rawness: Array
     mix: Array
     steepness: Array  # For each segment of each input.
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What the data settle before any parameter is learned."""
+
+    segments: Segments
+    slopes: Array  # The prior deviation of each feature's slope.
+    labels: Rows  # Those that get terms.
+    grouped: bool
+    rows: int
+    skew: float  # Where it starts,
+    skews: tuple[float, float]  # and how far it may go.
 
 
 @dataclass(frozen=True)
 class Layout:
     """Where each parameter lies in the optimiser's vector, in what unit, and with what prior."""
 
+    structure: Structure
     shapes: list[tuple[int, ...]]
     ends: list[int]
     units: Array
@@ -47,24 +65,35 @@ class Layout:
         return self.pack(slopes) * self.units**2
 
 
-def lay_out(segments: Segments) -> Layout:
-    count = len(segments.offsets)
+def lay_out(structure: Structure) -> Layout:
+    count = len(structure.slopes)
     mixed = count if 1 < count <= settings.MOST_MIXED else 0
     table = (
         ((3,), settings.AMPLITUDE_PRIOR),
+        ((len(structure.labels), 3), settings.AMPLITUDE_PRIOR),
         ((1,), settings.NOISE_PRIOR),
         ((count,), settings.NOISE_SLOPE_PRIOR),
         ((1,), settings.SKEW_PRIOR),
-        ((2,), settings.ZOOM_PRIOR),
+        ((3,), settings.ZOOM_PRIOR),
         ((2, count), settings.SCALE_PRIOR),
+        ((count,), settings.SCALE_PRIOR),
+        ((count,), settings.RAWNESS_PRIOR),
         ((mixed, mixed), settings.MIX_PRIOR),
-        ((len(segments.starts),), settings.STEEPNESS_PRIOR),
+        ((len(structure.segments.starts),), settings.STEEPNESS_PRIOR),
     )
     shapes, priors = zip(*table, strict=True)
     sizes = [int(np.prod(shape)) for shape in shapes]
     deviation, units, largest = np.repeat(priors, sizes, axis=0).T
-    bounds = Bounds(-largest / units, largest / units)
-    return Layout(list(shapes), np.cumsum(sizes).tolist(), units, (units / deviation) ** 2, bounds)
+    ends, low, high = np.cumsum(sizes).tolist(), -largest, largest
+    places = dict(zip(Parameters._fields, map(slice, [0, *ends], ends), strict=True))
+    low[places["skew"]], high[places["skew"]] = structure.skews
+    low[places["rawness"]] = 0
+    for part in deviation, units:
+        part[places["noise_slopes"]] *= min(
+            1, np.sqrt(structure.rows / count / settings.NOISE_ROWS)
+        )
+    precision, bounds = (units / deviation) ** 2, Bounds(low / units, high / units)
+    return Layout(structure, list(shapes), ends, units, precision, bounds)
 
 
 @dataclass(frozen=True)
@@ -82,21 +111,47 @@ class Noise:
 @dataclass(frozen=True)
 class Kernel:
     metric: Metric
-    mixture: Mixture
+    terms: list[Term]
+    stretch: Array  # Puts all coordinates on one Euclidean scale.
+    group: float  # The variance of the noise that the rows of a group have in common.
     noise: Noise
     skew: float  # Of the target's warp.
+    rounded: bool  # A second Matérn term takes the Manhattan one's place.
 
 
-def make_kernel(segments: Segments, parameters: Parameters, grouped: bool, rounded: bool) -> Kernel:
-    count = len(segments.offsets)
-    scales = np.exp(parameters.scales + parameters.zooms[:, None])
+def make_kernel(layout: Layout, parameters: Parameters, rounded: bool) -> Kernel:
+    structure = layout.structure
+    segments, count = structure.segments, len(structure.slopes)
+    scales = np.exp(parameters.scales + parameters.zooms[:2, None])
     scales *= settings.START_DISTANCE / np.array([[np.sqrt(count)], [count]])
+    linear = np.exp(parameters.linear + parameters.zooms[2]) * structure.slopes
     rises = segments.lengths * np.exp(parameters.steepness)
-    amplitudes = np.exp(parameters.amplitudes + settings.LOG_AMPLITUDES) * (1, 1, grouped)
-    least = settings.ROUNDING_NOISE * (10 + amplitudes.sum())
-    return Kernel(
-        Metric(segments, scales, parameters.mix, rises),
-        Mixture._make([*amplitudes.tolist(), rounded]),
-        Noise(parameters.noise[0] + settings.LOG_NOISE, parameters.noise_slopes, least),
-        parameters.skew[0],
+    smooth, rough, group = np.exp(parameters.amplitudes + settings.LOG_AMPLITUDES).tolist()
+    own = np.exp(parameters.label_amplitudes + settings.LOG_LABEL_AMPLITUDES)
+    shared = ("matern", smooth), ("matern" if rounded else "manhattan", rough), ("linear", 1.0)
+    terms = [Term("constant", 0, 0, NO_LABEL, 1.0)]
+    for part, (formula, amplitude) in enumerate(shared):
+        terms.append(Term(formula, part * count, count, NO_LABEL, amplitude))
+        for label, size in enumerate(own[:, part].tolist(), 3 * count):
+            terms.append(Term(formula, part * count, count, label, size))
+    # Near 0, half the squared distance in a linear term is a third of the Matérn term's.
+    stretch = np.r_[np.sqrt([smooth, rough, 1 / 3]).repeat(count), np.zeros(len(own))]
+    size = smooth + rough + group + own[:, :2].sum() + linear @ linear * (1 + own[:, 2].sum())
+    noise = Noise(
+        parameters.noise[0] + settings.LOG_NOISE,
+        parameters.noise_slopes,
+        settings.ROUNDING_NOISE * (10 + size),
     )
+    metric = Metric(
+        segments, scales, parameters.mix, rises, linear, parameters.rawness, structure.labels
+    )
+    return Kernel(
+        metric, terms, stretch, group * structure.grouped, noise, parameters.skew[0], rounded
+    )
+
+
+def amplitude_slopes(kernel: Kernel, by_term: Array) -> tuple[Array, Array]:
+    """Turn the slopes of the terms, the group's last, into those of the two kinds of amplitudes."""
+    count = len(kernel.terms)
+    table = (by_term[:count] * [term.amplitude for term in kernel.terms])[1:].reshape(3, -1)
+    return np.r_[table[:2, 0], by_term[count:].sum() * kernel.group], table[:, 1:].T

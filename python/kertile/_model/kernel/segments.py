@@ -10,9 +10,8 @@ from kertile._types import Array, Rows
 
 
 class Placed(NamedTuple):
-    """Inputs, with the segment that each value is in and how far along it."""
+    """The segment that each value is in, and how far along it."""
 
-    inputs: Array
     segment: Rows
     fraction: Array
 
@@ -28,7 +27,7 @@ class Segments:
 
     def place(self, inputs: Array) -> Placed:
         segment = np.searchsorted(self.edges, inputs + self.offsets) - 1
-        return Placed(inputs, segment, (inputs - self.starts[segment]) / self.lengths[segment])
+        return Placed(segment, (inputs - self.starts[segment]) / self.lengths[segment])
 
 
 def fit_segments(inputs: Array) -> Segments:

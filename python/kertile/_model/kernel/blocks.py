@@ -1,0 +1,78 @@
+"""The kernel fitted to small blocks of neighbours, which is quick and tells much of each row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kertile import _core
+from kertile._model import settings
+from kertile._model.effects import EffectsFit, fit_effects
+from kertile._model.inputs import Sample
+from kertile._model.kernel.parameters import Kernel
+from kertile._model.kernel.terms import with_groups
+from kertile._model.partition import compact_blocks
+from kertile._model.sampling import block_bounds
+from kertile._types import Array, Rows
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """What the rows of each block say of one another. Arrays have an entry for each row."""
+
+    residuals: Array  # Without the row's group.
+    variance: Array  # Of the centre, without the row.
+    noise: Array  # Larger for outliers, as under Student's t distribution,
+    factors: Array  # by this much.
+
+
+def _outlier_factors(residual: Array, variance: Array, noise: Array) -> Array:
+    factors = np.ones(len(noise))
+    for _ in range(settings.OUTLIER_ROUNDS):
+        share = 1 / (1 + variance / (noise * factors))
+        square = ((residual * share) ** 2 + variance * share) / noise
+        factors = (settings.TAIL_DEGREES + square) / (settings.TAIL_DEGREES + 1)
+    return factors
+
+
+def neighbourhoods(kernel: Kernel, points: Array) -> list[Rows]:
+    return compact_blocks(points * kernel.stretch, settings.BLOCK_ROWS)
+
+
+def fit_pilot(
+    kernel: Kernel,
+    sample: Sample,
+    points: Array,
+    targets: Array,
+    effects: EffectsFit,
+    blocks: list[Rows],
+    threads: int,
+) -> Pilot:
+    """Rows that are in no block get zeros, and a factor of 1."""
+    rows, shift = np.concatenate(blocks), effects.without_own_row()
+    noise = kernel.noise.variance(sample.inputs.bounded) + kernel.noise.least
+    groups = sample.groups[rows]
+    points, terms = with_groups(points[rows], kernel.terms, groups, kernel.group)
+    coef, residual, precision, _ = _core.ridge(
+        points,
+        (targets - shift.mean)[rows],
+        (noise + shift.variance)[rows],
+        terms,
+        block_bounds(blocks),
+        groups,
+        points[:, :0],
+        threads,
+    )
+    (residuals, variance), factors = np.zeros((2, len(noise))), np.ones(len(noise))
+    uncertain = np.maximum(1 / precision - noise[rows], 0)
+    factors[rows] = _outlier_factors(coef / precision, uncertain, noise[rows])
+    residuals[rows], variance[rows] = residual, np.maximum(uncertain - shift.variance[rows], 0)
+    return Pilot(residuals, variance, noise * factors, factors)
+
+
+def refit_effects(sample: Sample, pilot: Pilot, effects: EffectsFit) -> EffectsFit:
+    """Fit the categories to what the kernel leaves."""
+    response = pilot.residuals + effects.without_own_row().mean
+    noise = pilot.noise / sample.weights + pilot.variance
+    for _ in range(settings.EFFECT_SWEEPS):
+        effects = fit_effects(sample.inputs.labels, response, noise, effects)
+    return effects

@@ -1,0 +1,29 @@
+"""The kernel is a sum of terms, each on some of a point's coordinates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kertile._types import Array, Rows
+
+NO_LABEL = -1
+
+
+class Term(NamedTuple):
+    """`amplitude × formula(x, x')` between points with the same label, and otherwise 0."""
+
+    formula: str  # "constant", "linear", "matern" or "manhattan".
+    first: int  # The coordinates that it sees.
+    size: int
+    label: int  # The coordinate that must be equal.
+    amplitude: float
+
+
+def with_groups(
+    points: Array, terms: list[Term], groups: Rows, variance: float
+) -> tuple[Array, list[Term]]:
+    """Add the noise that the rows of a group share. It is no part of a prediction."""
+    if not variance:
+        return points, terms
+    shared = Term("constant", 0, 0, points.shape[1], variance)
+    return np.column_stack([points, groups]), [*terms, shared]

@@ -1,0 +1,142 @@
+"""The scale of a row's errors: `√(noise² + variance)`.
+
+The variance is what the centre does not know: that of the categories' effects, and the kernel's as
+far as it exceeds what is usual among held-out rows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kertile._losses import Loss
+from kertile._model import settings
+from kertile._model.growth import Growth, fit_growth
+from kertile._model.location import HeldOut, Known, Location
+from kertile._model.sampling import ByRow, is_clear_gain
+from kertile._model.spread import Sizes, Spread, deviance, fit_spread
+from kertile._model.warping import TargetWarp, soft_clip
+from kertile._types import Array, Rows
+
+MEAN_SIZE = np.sqrt(2 / np.pi)  # Of a standard normal number. A scale is such a mean size.
+
+
+@dataclass(frozen=True)
+class Features:
+    """What the spread and the levels may depend on."""
+
+    inputs: Rows  # The most relevant,
+    input_scales: Array  # and how much each counts in the levels' kernel.
+    local: bool  # Whether the neighbours count too.
+    least_scatter: float
+    reach: float  # The centre is clipped softly here, so that a rare group has no great leverage.
+
+    def for_spread(self, rows: Known, location: Array) -> Array:
+        estimate = rows.estimate
+        features = [rows.inputs.bounded[:, self.inputs], soft_clip(estimate.value, self.reach)]
+        if self.local:
+            scatter = np.hypot(estimate.local_spread, estimate.local_mean - location)
+            features += [estimate.distance, np.log(scatter + self.least_scatter)]
+        return np.column_stack(features)
+
+    def for_levels(self, rows: Known, location: Array, noise: Array) -> Array:
+        # None is standardised: a held-out centre that barely varies gives its row's target away.
+        lean = self.local * np.arcsinh((rows.estimate.local_mean - location) / noise)
+        size = settings.SPREAD_WEIGHT * np.log(noise)
+        relevant = rows.inputs.bounded[:, self.inputs] * self.input_scales
+        return np.column_stack([soft_clip(rows.estimate.value, self.reach), size, lean, relevant])
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The centre's part of the scale's square, in the units of the warped target."""
+
+    thresholds: Array  # The kernel's variance counts from each of these on,
+    weights: Array  # this much more. Below the first, it is a part of the measured noise.
+    least: float  # What rounding leaves uncertain in a new row, even if there is no noise.
+
+    def predict(self, rows: Known) -> Array:
+        unusual = np.maximum(rows.estimate.variance[:, None] - self.thresholds, 0) @ self.weights
+        return MEAN_SIZE**2 * (unusual + rows.effect_variance)
+
+
+def _fit_uncertainty(variance: Array, sizes: Array) -> Uncertainty:
+    """A few neighbours overstate the variance of a target with little noise, unless all are far."""
+    usual, rare, most = np.quantile(variance, [*settings.USUAL_VARIANCE, 1])
+    square = np.mean(sizes**2)
+    weight = min(square / (variance.mean() + 1e-200), 1)
+    far = most + weight * (rare - most) + settings.FAR_SHARE * square
+    thresholds, weights = [usual, far], [weight, settings.FAR_VARIANCE]
+    return Uncertainty(np.array(thresholds), np.array(weights, float), settings.ROUNDING_NOISE)
+
+
+@dataclass(frozen=True)
+class Scaled(ByRow):
+    location: Array
+    noise: Array
+    scale: Array
+
+    @property
+    def noise_share(self) -> Array:
+        """Of the variance."""
+        return (self.noise / self.scale) ** 2
+
+
+@dataclass(frozen=True)
+class Scale:
+    features: Features
+    spread: Spread
+    growth: Growth
+    uncertainty: Uncertainty
+    pivot: float  # The middle of the noise, in scales. The centre's variance spreads around it.
+    warp: TargetWarp | None  # If the scale is measured on the warped target, and then unwarped.
+
+    def predict(self, rows: Known, location: Array) -> Scaled:
+        noise = self.spread.predict(self.features.for_spread(rows, location), rows.inputs.labels)
+        noise *= self.growth.factor(rows.inputs.standard[:, self.features.inputs])
+        known = self.uncertainty.predict(rows) + self.uncertainty.least
+        return _combine(location, noise, known, _slope(self.warp, location), self.pivot)
+
+
+def _slope(warp: TargetWarp | None, location: Array) -> Array | float:
+    return warp.slope(location) if warp else 1.0
+
+
+def _combine(
+    location: Array, noise: Array, known: Array, slope: Array | float, pivot: float
+) -> Scaled:
+    noise, scale = slope * noise, slope * np.sqrt(noise**2 + known)
+    return Scaled(location - (scale - noise) * pivot, noise, scale)
+
+
+def fit_scale(
+    rows: HeldOut,
+    location: Location,
+    loss: Loss,
+    relevance: Array,
+    redundancy: float,
+    margin: float,
+) -> tuple[Scale, Scaled]:
+    """Also return each row's held-out scale. The neighbours must gain `margin` standard errors."""
+    known, centre = rows.known, location.predict(rows.known.estimate)
+    slope, misses = _slope(location.warp, centre), np.abs(rows.pulled_in - centre)
+    least_scatter = settings.LEAST_SCATTER * (np.average(misses, weights=rows.weights) + 1e-12)
+    uncertainty = _fit_uncertainty(known.estimate.variance, misses / slope)
+    sizes = Sizes(
+        misses / slope, uncertainty.predict(known), rows.weights, known.inputs.labels, redundancy
+    )
+    inputs = np.argsort(-relevance, kind="stable")[: settings.SPREAD_INPUTS]
+    fits = []
+    for local in False, True:
+        input_scales = np.sqrt(relevance[inputs] / relevance.sum())
+        features = Features(inputs, input_scales, local, least_scatter, settings.SOFT_LIMIT)
+        table = features.for_spread(known, centre)
+        is_input = np.arange(table.shape[1]) < len(inputs)
+        narrowest = np.where(is_input, settings.INPUT_STEP, settings.OTHER_STEP)
+        spread, noise = fit_spread(table, narrowest, sizes)
+        fits.append((features, spread, noise, slope * np.sqrt(noise**2 + sizes.known)))
+    plain, local_too = (deviance(misses, scale) * rows.weights for *_, scale in fits)
+    features, spread, noise, scale = fits[is_clear_gain(plain - local_too, margin)]
+    growth = fit_growth(known.inputs.standard[:, inputs], noise)
+    pivot = loss.sample_levels((rows.y - centre) / scale, rows.weights, [0.5])[0]
+    scaled = _combine(centre, noise, sizes.known, slope, pivot)
+    return Scale(features, spread, growth, uncertainty, pivot, location.warp), scaled
