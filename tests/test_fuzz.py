@@ -127,7 +127,7 @@ def split_faults(model, rows, groups):
     if model.cv is None and not is_svr:
         return {"groups.*at least 2": groups is not None and units < 2}
     if model.cv == "holdout":  # More than half of the rows train, which leaves none of two.
-        return {"cv.*at least 3 rows": rows < 3, "cv.*2 groups": groups is not None and units < 2}
+        return {"cv.*at least 3 rows": rows < 3} if groups is None else {"cv.*2 groups": units < 2}
     folds = model.cv or 5
     return {f"cv.*at least {folds} {'rows' if groups is None else 'groups'}": units < folds}
 
