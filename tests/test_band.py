@@ -225,3 +225,11 @@ def test_another_random_state_hardly_moves_the_upper_level(table, rows):
     one, two = (fit(X[:rows], y[:rows], random_state=s).predict(X[rows:])[:, -1] for s in (0, 1))
     moves = np.abs(two / one - 1)
     assert np.median(moves) < 0.01, f"{np.median(moves):.2%} in the median, up to {moves.max():.0%}"
+
+
+def test_a_line_in_a_skewed_input_continues_past_the_data():
+    for random in generators(3):
+        x = random.lognormal(size=400)
+        beyond = x.max() * np.array([1.1, 1.2])
+        band = fit(x[:, None], 2 * x + 1).predict(beyond[:, None])
+        assert coverage(band, 2 * beyond + 1) == 1, band - (2 * beyond + 1)[:, None]

@@ -180,3 +180,20 @@ def test_tail_risk_sees_a_rare_group_and_spares_the_rest(side, sign):
             errors.append(np.abs(beyond - truth).mean(axis=0))
     assert_mean("error of the value at risk and the shortfall, in the rare group", rare, high=0.5)
     assert_mean("error of the value at risk and the shortfall, in the rest", rest, high=0.15)
+
+
+def test_a_new_site_gets_the_spread_between_the_slopes_of_sites():
+    def table(sites):
+        X = random.normal(size=(len(sites), 2))
+        y = slopes[sites] * X[:, 0] + X[:, 1] + 0.5 * random.normal(size=len(sites))
+        return with_column(X, sites.astype(str)), y
+
+    new, known = [], []
+    for random in generators(3):
+        slopes = 2 * random.normal(size=30 + FRESH)
+        model = fit(*table(np.arange(900) % 30))
+        for coverages, sites in (known, np.arange(FRESH) % 30), (new, 30 + np.arange(FRESH)):
+            X, y = table(sites)
+            coverages.append(coverage(model.predict(X), y))
+    assert_right(known, "coverage at known sites")
+    assert_mean("coverage at new sites", new, low=0.85)

@@ -48,7 +48,7 @@ class Expansion:
     def estimate(self, queries: Array, folds: Rows, question: Question, threads: int) -> Estimate:
         count = min(settings.NEIGHBOURS + 1, len(self.points))
         # A cell learns the linear term from all its rows, so that says nothing of who is near.
-        curved = [term for term in self.terms if (term.formula, term.label) != ("linear", NO_LABEL)]
+        curved = [term for term in self.terms if not term.is_trend]
         values, neighbours, distances = _core.expand_near(
             queries, folds, self.points, self.folds, self.coef, curved, count, threads
         )
@@ -59,20 +59,28 @@ class Expansion:
         if len(question.levels):
             window = settings.QUANTILE_WINDOW
             levels = question.loss.row_levels(y, shares, question.levels, window, threads)
-        variance = np.zeros(len(queries))
-        if len(self.noise):
-            given = neighbours[:, : settings.VARIANCE_NEIGHBOURS], self.points, self.noise
-            variance = _core.variances(queries, *given, self.unlearned, self.terms, threads)
         farthest = sum(term.amplitude for term in curved[1:])
         return Estimate(
             value=values + queries @ self.slopes,
-            variance=variance,
+            variance=self._variance(queries, neighbours, threads),
             nearest=np.minimum(distances[:, 0], farthest),
             distance=distance,
             local_mean=mean,
             local_spread=np.einsum("ij,ij->i", shares, np.abs(y - mean[:, None])),
             local_levels=levels,
         )
+
+    def _variance(self, queries: Array, neighbours: Rows, threads: int) -> Array:
+        if not len(self.noise):
+            return np.zeros(len(queries))
+        terms, scales = self.terms, self.unlearned
+        if any(term.formula == "linear" and term.label != NO_LABEL for term in terms):
+            # A category's own slopes share the coordinates, and other rows teach them nothing.
+            left = np.mean(scales[scales < 1] ** 2) if scales.min() < 1 else 1
+            terms = [t._replace(amplitude=t.amplitude * left) if t.is_trend else t for t in terms]
+            scales = np.ones(len(scales))
+        nearest = neighbours[:, : settings.VARIANCE_NEIGHBOURS]
+        return _core.variances(queries, nearest, self.points, self.noise, scales, terms, threads)
 
 
 def _shares(distances: Array, weights: Array, softening: float) -> tuple[Array, Array]:

@@ -84,7 +84,7 @@ def start_search(
     effects = first_effects(sample, targets)
     rows = rows[evenly(len(rows), settings.FIRST_ROWS)]
     left = (targets - effects.without_own_row().mean)[rows]
-    vector = first_vector(layout, sample.inputs.bounded[rows], left)
+    vector = first_vector(layout, sample.inputs[rows], left)
     search = Search(sample, layout, warps, threads, vector, effects, np.ones(len(sample)), rounded)
     search = search.improve(deal(rows, settings.FIRST_BLOCK_ROWS), settings.STEPS[0])
     return search.with_new_effects()

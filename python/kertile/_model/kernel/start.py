@@ -4,7 +4,7 @@ import numpy as np
 
 from kertile._model import settings
 from kertile._model.effects import EffectsFit, fit_effects, no_effects
-from kertile._model.inputs import Sample
+from kertile._model.inputs import Inputs, Sample
 from kertile._model.kernel.parameters import Layout, Structure
 from kertile._model.kernel.segments import fit_segments
 from kertile._model.sampling import evenly
@@ -22,6 +22,11 @@ def _regress(inputs: Array, targets: Array) -> tuple[Array, Array]:
     residuals = targets - inputs @ slopes
     errors = np.multiply.outer(np.sqrt(inverse.diagonal()), residuals.std(axis=0))
     return residuals, slopes * (np.abs(slopes) > settings.CLEAR_SLOPE * errors)
+
+
+def _left_by_lines(inputs: Inputs, targets: Array) -> tuple[Array, Array]:
+    """Return the residuals of a line in the unskewed features, and of one in the raw ones."""
+    return _regress(inputs.unskewed, targets)[0], _regress(inputs.standard, targets)[0]
 
 
 def _prior_slopes(unskewed: Array, targets: Array) -> Array:
@@ -52,7 +57,8 @@ def _first_skew(sample: Sample, warps: WarpFamily) -> float:
     skews = np.unique(np.clip(settings.START_SKEWS, *warps.skews))
     members = [warps.member(skew) for skew in skews]
     targets = np.column_stack([warp.apply(sample.y) for warp in members])
-    residuals = _regress(sample.inputs.unskewed, targets)[0].T
+    unskewed, raw = _left_by_lines(sample.inputs, targets)
+    residuals = np.where(raw.var(axis=0) < unskewed.var(axis=0), raw, unskewed).T
     costs = [
         np.log(_with_effects(sample, left)[1] + 1e-12) / 2 + np.log(warp.slope(sample.y)).mean()
         for warp, left in zip(members, residuals, strict=True)
@@ -73,14 +79,18 @@ def guess_structure(sample: Sample, rows: Rows, warps: WarpFamily) -> Structure:
     """The warp is guessed from `rows` alone."""
     inputs, skew = sample.inputs, _first_skew(sample[rows], warps)
     reach = max(settings.USUAL_SKEW, 2 * abs(skew))
+    targets, skews = warps.member(skew).apply(sample.y), (-reach, reach)
+    some = evenly(len(sample), settings.FIRST_ROWS)
+    if np.var(_left_by_lines(inputs[some], targets[some]), axis=1).min() < settings.LINE_SHARE:
+        skews = skew, skew  # Any further warp would bend the line.
     return Structure(
         segments=fit_segments(inputs.bounded[evenly(len(sample), settings.SUMMARY_ROWS)]),
-        slopes=_prior_slopes(inputs.unskewed, warps.member(skew).apply(sample.y)),
+        slopes=_prior_slopes(inputs.unskewed, targets),
         labels=_labels_with_terms(inputs.labels),
         grouped=bool(np.bincount(sample.groups).max() > 1),
         rows=len(sample),
         skew=skew,
-        skews=(max(warps.skews[0], -reach), min(warps.skews[1], reach)),
+        skews=(max(warps.skews[0], skews[0]), min(warps.skews[1], skews[1])),
     )
 
 
@@ -90,7 +100,7 @@ def first_effects(sample: Sample, targets: Array) -> EffectsFit:
     return _with_effects(sample, _regress(sample.inputs.unskewed, targets)[0])[0]
 
 
-def first_vector(layout: Layout, inputs: Array, targets: Array) -> Array:
+def first_vector(layout: Layout, rows: Inputs, targets: Array) -> Array:
     """Start isotropic, but among many inputs favour those that explain the target on their own.
 
     From an isotropic start, the gradient cannot find a few useful inputs among hundreds.
@@ -98,6 +108,15 @@ def first_vector(layout: Layout, inputs: Array, targets: Array) -> Array:
     start = layout.unpack(np.zeros(len(layout.units)))._replace(
         skew=np.array([layout.structure.skew])
     )
+    unskewed, raw = np.var(_left_by_lines(rows, targets), axis=1)
+    start.rawness[:] = raw < settings.RAW_SHARE * unskewed
+    if (left := min(raw, unskewed)) < settings.LINE_SHARE:
+        # From the usual start, a warp and the curved terms would mimic the line, up to its end.
+        start.zooms[2] = -np.log(np.linalg.norm(layout.structure.slopes))
+        start.amplitudes[:] = start.noise[:] = max(
+            np.log(left + 1e-12), -settings.AMPLITUDE_PRIOR.largest
+        )
+    inputs = rows.bounded
     if inputs.shape[1] <= settings.MOST_MIXED:
         return layout.pack(start)
     centred, targets = inputs - inputs.mean(axis=0), targets - targets.mean()

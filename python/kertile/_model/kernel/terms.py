@@ -18,6 +18,11 @@ class Term(NamedTuple):
     label: int  # The coordinate that must be equal.
     amplitude: float
 
+    @property
+    def is_trend(self) -> bool:
+        """Is it the linear term that all rows share?"""
+        return self.formula == "linear" and self.label == NO_LABEL
+
 
 def with_groups(
     points: Array, terms: list[Term], groups: Rows, variance: float
