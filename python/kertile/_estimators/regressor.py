@@ -2,13 +2,11 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import validate_data
+from sklearn.utils import check_random_state
 
-from kertile._estimators.base import LevelEstimator
 from kertile._estimators.intervals import QuantileMixin
-from kertile._inputs.columns import Column, read_table
-from kertile._inputs.data import TrainingData, check_unmasked
+from kertile._estimators.tables import TableEstimator
+from kertile._inputs.data import TrainingData
 from kertile._losses import EXPECTILE, QUANTILE
 from kertile._model import settings
 from kertile._model.fit import PROGRESS_STEPS, fit_model
@@ -47,17 +45,11 @@ _SHARED_DOC = """
 """
 
 
-class BaseRegressor(LevelEstimator):
+class BaseRegressor(TableEstimator):
     _clip_reach = settings.CLIP_REACH
 
     feature_importances_: Array
-    _schema_: list[Column]
     _model_: Model
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
     def novelty(self, X: Table) -> Array:
         """Return 0 for each row that lies among the training rows, rising to 1 far from them.
@@ -66,17 +58,6 @@ class BaseRegressor(LevelEstimator):
         """
         self._check_fitted()
         return self._evaluate(self._read_features(X, reset=False))[1]
-
-    def _read_features(self, X: Table, *, reset: bool) -> Array:
-        check_unmasked("X", X)
-        if is_frame := hasattr(X, "columns"):  # Wrong names explain more than a wrong kind.
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        table, schema = read_table(X, None if reset else self._schema_)
-        if not is_frame:
-            validate_data(self, table, reset=reset, skip_check_array=True)
-        if reset:
-            self._schema_ = schema
-        return table
 
     def _fit(self, data: TrainingData, splitter: Splitter) -> None:
         kinds = [column.kind for column in self._schema_]
