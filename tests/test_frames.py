@@ -1,5 +1,6 @@
 """Tables as users hold them."""
 
+import copy
 import datetime as dt
 import io
 import pickle
@@ -136,3 +137,11 @@ def test_a_pickle_holds_nothing_from_the_frame_libraries(model):
     assert not any(name in saved for name in (b"pandas", b"narwhals", b"sklearn", b"scipy"))
     frame, _ = houses(5)
     assert_array_equal(pickle.loads(saved).predict(frame), model.predict(frame))
+
+
+def test_a_schema_gains_categories_and_keeps_its_codes(model):
+    grown, frame = copy.copy(model), houses(4)[0]
+    frame["place"] = ["INLAND", "BAY", None, "$5 café"]
+    assert_array_equal(grown._read_features(frame, reset=False, extend=True)[:, 1], [4, 5, 1, 2])
+    assert_array_equal(grown._read_features(frame, reset=False)[:, 1], [4, 5, 1, 2])
+    assert_array_equal(model._read_features(frame, reset=False)[:, 1], [4, 0, 1, 2])

@@ -17,13 +17,14 @@ class TableEstimator(LevelEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _read_features(self, X: Table, *, reset: bool) -> Array:
+    def _read_features(self, X: Table, *, reset: bool, extend: bool = False) -> Array:
+        """With `extend`, unseen categories get new codes, in a new list `_schema_`."""
         check_unmasked("X", X)
         if is_frame := hasattr(X, "columns"):  # Wrong names explain more than a wrong kind.
             validate_data(self, X, reset=reset, skip_check_array=True)
-        table, schema = read_table(X, None if reset else self._schema_)
+        table, schema = read_table(X, None if reset else self._schema_, extend=extend)
         if not is_frame:
             validate_data(self, table, reset=reset, skip_check_array=True)
-        if reset:
+        if reset or extend:
             self._schema_ = schema
         return table

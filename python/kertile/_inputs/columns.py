@@ -1,7 +1,7 @@
 """Reads a table as users hold it into one column of numbers for each of its columns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -124,19 +124,29 @@ class Column:
         codes = {value: self._codes.get(_label(value), UNSEEN) for value in set(values)}
         return [codes[value] for value in values]
 
+    def extended(self, values: Any) -> "Column":
+        """Append the unseen categories among `values`. The old ones keep their codes."""
+        new = [name for name in _describe(self.kind, values).categories if name not in self._codes]
+        return replace(self, categories=self.categories + new) if new else self
+
 
 def _describe(kind: Kind, values: Any) -> Column:
     labels = map(_label, set(values)) if kind == "category" else ()
     return Column(kind, sorted({label for label in labels if label is not None}))
 
 
-def read_table(X: Table, schema: list[Column] | None) -> tuple[Array, list[Column]]:
+def read_table(
+    X: Table, schema: list[Column] | None, *, extend: bool = False
+) -> tuple[Array, list[Column]]:
     """Times become seconds, categories become codes, and a missing number is NaN.
 
-    Without a schema, X decides it. The caller checks the number of columns.
+    Without a schema, X decides it. With `extend`, the schema that is returned has gained X's
+    unseen categories. The caller checks the number of columns.
     """
     names, columns = zip(*_columns(X).items(), strict=True)
     schema = schema or [_describe(*column) for column in columns]
+    if extend:
+        schema = [old.extended(values) for old, (_, values) in zip(schema, columns, strict=False)]
     table = np.zeros((len(columns[0][1]), len(columns)))
     for index, (fitted, (kind, values)) in enumerate(zip(schema, columns, strict=False)):
         if fitted.kind == "category":
