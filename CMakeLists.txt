@@ -19,7 +19,7 @@ find_package(Threads REQUIRED)
 
 file(GLOB core_sources CONFIGURE_DEPENDS
   cpp/support/*.cpp cpp/losses/*.cpp cpp/kernels/*.cpp cpp/solvers/*.cpp cpp/selection/*.cpp
-  cpp/ridge/*.cpp)
+  cpp/ridge/*.cpp cpp/series/*.cpp)
 add_library(kertile_core STATIC ${core_sources} cpp/simd/dispatch.cpp)
 target_include_directories(kertile_core PUBLIC cpp)
 target_link_libraries(kertile_core PUBLIC Threads::Threads)

@@ -47,6 +47,14 @@ std::vector<T> as_vector(const ArrayOf<T>& array, const std::string& name, Index
   return {array.data(), array.data() + array.shape(0)};
 }
 
+inline Indices as_bounds(const ArrayOf<Index>& bounds, Index rows) {
+  Indices edges = as_vector(bounds, "bounds");
+  require(!edges.empty() && edges.front() == 0 && edges.back() == rows &&
+              std::adjacent_find(edges.begin(), edges.end(), std::greater_equal<>()) == edges.end(),
+          "bounds must rise from 0 to the number of points");
+  return edges;
+}
+
 template <class T>
 ArrayOf<T> as_array(const std::vector<T>& values) {
   return ArrayOf<T>(length(values), values.data());

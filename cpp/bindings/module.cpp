@@ -10,6 +10,7 @@ void bind_kernels(py::module_& module);
 void bind_losses(py::module_& module);
 void bind_ridge(py::module_& module);
 void bind_selection(py::module_& module);
+void bind_series(py::module_& module);
 
 namespace {
 
@@ -43,4 +44,5 @@ PYBIND11_MODULE(_core, module) {
   bind_losses(module);
   bind_ridge(module);
   bind_selection(module);
+  bind_series(module);
 }

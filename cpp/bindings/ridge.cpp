@@ -34,14 +34,6 @@ Observations observe(const Array& points, const Array& targets, const Array& noi
   return {view, targets.data(), noise.data()};
 }
 
-Indices as_bounds(const Numbers& bounds, Index rows) {
-  Indices edges = as_vector(bounds, "bounds");
-  require(!edges.empty() && edges.front() == 0 && edges.back() == rows &&
-              std::adjacent_find(edges.begin(), edges.end(), std::greater_equal<>()) == edges.end(),
-          "bounds must rise from 0 to the number of points");
-  return edges;
-}
-
 py::tuple likelihood(const Array& points, const Array& targets, const Array& noise,
                      const TermTuples& terms, const Numbers& bounds, int threads) {
   const Observations rows = observe(points, targets, noise);

@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+_States = Sequence[tuple[float, float, float, int]]
 _Terms = Sequence[tuple[str, int, int, int, float]]
 
 def instruction_set() -> str: ...
@@ -67,6 +68,29 @@ def expand_near(
     count: int,
     threads: int,
 ) -> tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64]]: ...
+def smooth(
+    states: _States,
+    times: ArrayLike,
+    loadings: ArrayLike,
+    moments: ArrayLike,
+    values: ArrayLike,
+    noise: ArrayLike,
+    bounds: ArrayLike,
+    threads: int,
+) -> tuple[
+    NDArray[np.float64], NDArray[np.float64], float, NDArray[np.float64], NDArray[np.float64]
+]: ...
+def forecast(
+    states: _States,
+    times: ArrayLike,
+    loadings: ArrayLike,
+    moments: ArrayLike,
+    values: ArrayLike,
+    noise: ArrayLike,
+    bounds: ArrayLike,
+    beliefs: ArrayLike,
+    threads: int,
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]: ...
 
 class Task:
     def __init__(
