@@ -192,3 +192,16 @@ CLIP_REACH = 10.0  # so "auto" clips no nearer than this many ranges of the targ
 LEAST_RELEVANCE = 0.01  # Even a useless input is novel ten times further out.
 USUAL_SHARE = 0.99  # Of the training rows are as near a neighbour as is usual.
 GAP_SLACK = 0.25  # Of a typical distance beyond that, before a gap counts.
+
+# Updates.
+YOUNG_ROWS = 1000  # A kernel from fewer would cost over 2% of the loss once the rows are many,
+RELEARN_GROWTH = 3  # so it is learned again from this many times its rows: half as much work again.
+LARGE_BATCH = 0.2  # Of the rows. Steps for more would take as long as solving the cells again,
+CELL_GROWTH = 1.5  # as is done when they have grown this much, which keeps time in proportion.
+STEP_ROWS = 64  # New rows in one step, which with the next two make a block of a few hundred:
+STEP_NEIGHBOURS = 8  # the old rows nearest to each, which it moves most,
+STEP_SPREAD = 160  # and rows from all over the cell, which hold the rest of it still.
+LANDMARK_SPREAD = 1024  # Rows that stand for all in the landmarks' step: more than the landmarks.
+LANDMARK_RECENT = 256  # The latest rows count in full there, since they may lie apart.
+BAND_MEMORY = 0.5  # Of the rows: the band's size follows the errors of about that many.
+NEW_VALUE_VARIANCE = 1.0  # Of a new value's effect, among indicators: as large as the target's.
