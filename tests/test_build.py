@@ -13,11 +13,15 @@ import kertile
 from kertile import metrics, plot, risk
 
 CPP = Path(__file__).parents[1] / "cpp"
-LAYERS = ["support", "losses", "simd", "kernels", "ridge", "solvers", "selection", "bindings"]
+LAYERS = [
+    *["support", "losses", "simd", "kernels", "ridge", "series", "solvers", "selection"],
+    "bindings",
+]
 PYTHON = Path(__file__).parents[1] / "python/kertile"
 PYTHON_LAYERS = [
     *["_core", "_types", "_runtime", "_losses", "_parameters", "_inputs", "_validation", "_model"],
-    *["_io", "_saving", "metrics", "_backtests", "_estimators", "risk", "plot", "__init__", "demo"],
+    *["_io", "_saving", "metrics", "_backtests", "_estimators", "_rolling", "risk", "plot"],
+    *["__init__", "demo"],
 ]
 
 

@@ -5,12 +5,15 @@ from kertile._core import instruction_set
 from kertile._estimators.regressor import ExpectileRegressor, QuantileRegressor
 from kertile._estimators.saved import load
 from kertile._estimators.svr import ExpectileSVR, QuantileSVR
+from kertile._rolling import BacktestResult, backtest
 
 __all__ = [
+    "BacktestResult",
     "ExpectileRegressor",
     "ExpectileSVR",
     "QuantileRegressor",
     "QuantileSVR",
+    "backtest",
     "instruction_set",
     "load",
 ]

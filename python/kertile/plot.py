@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, to_rgb
 from matplotlib.dates import ConciseDateFormatter, DateLocator
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 from matplotlib.typing import ColorType
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
@@ -21,13 +21,21 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from kertile._parameters import check_levels
+from kertile._rolling import BacktestResult, in_plain_units
 from kertile._types import Table
 from kertile.metrics import quantile_coverage
 
-__all__ = ["calibration_plot", "fan_chart", "feature_fan_chart", "validation_surface"]
+__all__ = [
+    "backtest_plot",
+    "calibration_plot",
+    "fan_chart",
+    "feature_fan_chart",
+    "validation_surface",
+]
 
 _MOST_LABELLED_BANDS = 5
 _PROFILE_POINTS = 300
+_HORIZON_RANGES = 15
 
 
 def fan_chart(
@@ -112,6 +120,37 @@ def calibration_plot(
     ax.plot(taus[order], shares[order], marker="o", markersize=3, label="observed")
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="level", ylabel="share of targets below")
     ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def backtest_plot(result: BacktestResult, *, ax: Axes | None = None) -> Axes:
+    """Draw the coverage of `kertile.backtest` against the horizon, over bars of its loss.
+
+    For `TailRisk` it draws the breach rate. Long horizons are pooled into 15 ranges. The loss has
+    its own axis, on the right.
+    """
+    scores, is_risk = result.pooled(_HORIZON_RANGES), result.kind in ("lower", "upper")
+    ends, unit = in_plain_units(np.array([scores.first, scores.last]))
+    middles, name = ends.mean(axis=0), "breach rate" if is_risk else "coverage"
+    width = 0.8 * np.diff(middles).min() if len(middles) > 1 else 0.8
+
+    ax = _axes(ax)
+    bars = ax.twinx()
+    label = "joint loss" if is_risk else f"{result.kind} loss"
+    losses = bars.bar(middles, scores.loss, width, color="0.85", label=label)
+    bars.set_ylabel(label)
+    bars.margins(y=0.6)
+    ax.set_zorder(bars.get_zorder() + 1)
+    ax.patch.set_visible(False)
+    shares = abs(is_risk - np.r_[scores.coverage, result.nominal_coverage])
+    lines = ax.plot(middles, shares[:-1], marker="o", markersize=4, label=name)
+    if np.isfinite(shares[-1]):
+        lines.append(ax.axhline(shares[-1], color="C0", linestyle="--", lw=0.8, label="nominal"))
+    ax.set(xlabel=f"horizon, {unit or 'steps'}", ylabel=name)
+    ax.set_ylim(0, 1.3 * shares.max() if is_risk else 1.02)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=not unit, min_n_ticks=1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(handles=[*lines, losses], loc=(0, 1), ncols=3, frameon=False, fontsize="small")
     return ax
 
 
