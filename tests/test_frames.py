@@ -71,7 +71,8 @@ def test_a_csv_file_gives_the_same_through_pandas_and_polars(kind):
         lambda f: f.convert_dtypes(dtype_backend="pyarrow"),
         lambda f: f.assign(sold=f.sold.dt.date),
         lambda f: f.assign(sold=f.sold.astype("datetime64[s]")),
-        lambda f: f.assign(sold=f.sold.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+        lambda f: f.assign(sold=f.sold.dt.tz_localize("UTC")),
+        lambda f: f.astype(str),
         lambda f: f.set_axis(np.zeros(len(f))),
         lambda f: pl.from_pandas(f).with_columns(pl.col("place").cast(pl.Categorical)),
     ],
@@ -113,7 +114,7 @@ def test_thousands_of_categories_help_and_do_not_leak():
     random = np.random.default_rng(0)
     shop = random.integers(0, 300, 3000)
     y = random.normal(size=300)[shop] + 0.5 * random.normal(size=3000)
-    frame = pd.DataFrame({"shop": shop.astype(str), "receipt": np.arange(3000).astype(str)})
+    frame = pd.DataFrame({"shop": shop, "receipt": np.arange(3000)}, dtype="category")
     model = QuantileRegressor([0.05, 0.95]).fit(frame[:2000], y[:2000])
     low, high = model.predict(frame[2000:]).T
     assert np.mean((low < y[2000:]) & (y[2000:] < high)) == pytest.approx(0.9, abs=0.03)

@@ -1,5 +1,8 @@
 """Checks of parameters. Each error gives the name, the value and what is allowed."""
 
+import sys
+import traceback
+import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any, TypeGuard
@@ -14,6 +17,13 @@ LEAST_TAIL = 1e-12
 def refuse(name: str, value: object, allowed: str) -> ValueError:
     """Return the error for a parameter whose value is not among those allowed."""
     return ValueError(f"{name} must be {allowed}; got {value!r}.")
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the line that called kertile, however deep the call has gone."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    inside = [frame.f_globals.get("__name__", "").startswith("kertile.") for frame in frames]
+    warnings.warn(message, category, stacklevel=[*inside, False].index(False) + 1)
 
 
 def is_integer(value: object) -> TypeGuard[int]:

@@ -1,6 +1,6 @@
 """Names for the types of arrays, and of what users pass."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, Protocol
 
 import numpy as np
@@ -28,7 +28,13 @@ class CrossValidator(Protocol):
     ) -> Iterable[tuple[ArrayLike, ArrayLike]]: ...
 
 
-Table = ArrayLike | Frame
+class Sparse(Protocol):
+    """A sparse matrix or array of SciPy."""
+
+    def toarray(self) -> object: ...
+
+
+Table = ArrayLike | Frame | Sparse | Mapping[str, object] | Sequence[Mapping[str, object]]
 Splits = int | Literal["holdout"] | CrossValidator | Iterable[tuple[ArrayLike, ArrayLike]] | None
 Clip = Literal["auto"] | float | tuple[float | None, float | None] | None
 Grid = Literal["auto"] | ArrayLike

@@ -1,17 +1,18 @@
 """What all four estimators share: checks, an all-or-nothing fit, clipping and ordering."""
 
-import warnings
 from abc import ABC, abstractmethod
-from typing import ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
 from kertile._estimators.saved import Saved, is_fitted_name
 from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.data import TrainingData, check_rows, check_size
+from kertile._inputs.holders import Named, unpack
 from kertile._losses import Loss
 from kertile._parameters import (
     check_clip,
@@ -20,6 +21,7 @@ from kertile._parameters import (
     check_number,
     is_integer,
     refuse,
+    warn,
 )
 from kertile._runtime import serial_blas
 from kertile._types import Array, Clip, Names, Rows, Seed, Splits, Table
@@ -64,6 +66,23 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
     @abstractmethod
     def _predict(self, X: Array) -> Array:
         """Return a new array with a column for each distinct level, unclipped and unordered."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.dict = True
+        return tags
+
+    def _unpack(self, X: Table, *, reset: bool) -> Any:
+        """Unpack X. If it is `Named`, which scikit-learn cannot read, also see to its names."""
+        if not isinstance(table := unpack(X), Named):
+            return table
+        if not reset:
+            return table.pick(getattr(self, "feature_names_in_", None))
+        if not all(isinstance(name, str) for name in table.by_name):
+            raise refuse("The keys of X", list(table.by_name), "strings")
+        self.feature_names_in_ = np.array(list(table.by_name), dtype=object)
+        self.n_features_in_ = len(table.by_name)
+        return table
 
     def _check_parameters(self) -> None:
         check_cv(self.cv)
@@ -149,9 +168,7 @@ def _warn_of_empty_tail(levels: Array, rows: int) -> None:
     level = levels[np.argmax(np.abs(levels - 0.5))]
     expected = rows * min(level, 1 - level)
     if expected < 1 - 1e-9:
-        warnings.warn(
+        warn(
             f"At level {level:g}, only {expected:.2g} rows of the {rows} are expected in the tail, "
-            "so the data say little about it.",
-            UserWarning,
-            stacklevel=4,
+            "so the data say little about it."
         )

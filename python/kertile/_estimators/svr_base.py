@@ -1,6 +1,5 @@
 """How the SVRs scale their data, select, fit and predict, whatever their loss."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -12,7 +11,8 @@ from sklearn.utils.validation import validate_data
 from kertile import _core
 from kertile._estimators.base import LevelEstimator
 from kertile._inputs.clipping import clip_bounds
-from kertile._inputs.data import TrainingData, check_unmasked
+from kertile._inputs.data import TrainingData
+from kertile._inputs.holders import Named
 from kertile._inputs.scaling import Scaling, drop_last_digits, robust_column_scaling, target_scaling
 from kertile._parameters import (
     check_choice,
@@ -21,6 +21,7 @@ from kertile._parameters import (
     check_number,
     is_integer,
     refuse,
+    warn,
 )
 from kertile._runtime import ProgressBar, thread_count
 from kertile._types import Array, Grid, Rows, Table
@@ -89,9 +90,12 @@ class BaseSVR(LevelEstimator):
             raise refuse("max_iter", self.max_iter, "None or a positive integer")
 
     def _read_features(self, X: Table, *, reset: bool) -> Array:
-        check_unmasked("X", X)
+        X = self._unpack(X, reset=reset)
         try:
-            table = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
+            if isinstance(X, Named):
+                table = np.column_stack(list(X.by_name.values()))
+            else:
+                table = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
         except np.exceptions.DTypePromotionError as error:
             raise _not_numbers("columns that are not numbers") from error
         if table.dtype.kind in "mM":
@@ -115,11 +119,9 @@ class BaseSVR(LevelEstimator):
         self._kernel_ = self.kernel
         self._x_scaling_, y_scaling = self._scalings(data)
         if len(data) > SLOW_ROWS:
-            warnings.warn(
+            warn(
                 f"An exact kernel fit to {len(data):,} rows may take very long. QuantileRegressor "
-                "and ExpectileRegressor take time in proportion to the rows.",
-                UserWarning,
-                stacklevel=4,
+                "and ExpectileRegressor take time in proportion to the rows."
             )
         count = len(self._distinct_levels_)
         with ProgressBar(desc=type(self).__name__, unit=" solves", disable=not self.verbose) as bar:
@@ -226,12 +228,11 @@ class BaseSVR(LevelEstimator):
 
     def _warn_unless(self, converged: Array, kind: str) -> None:
         if not converged.all():
-            warnings.warn(
+            warn(
                 f"{np.sum(converged == 0)} of {len(converged)} {kind} fits stopped before their "
                 f"duality gap met tol={self.tol:g} and atol={self.atol:g}. Try a larger lam, tol "
                 "or max_iter.",
                 ConvergenceWarning,
-                stacklevel=5,
             )
 
     def _keep(self, fit: dict[str, Any], X: Array, y_scaling: Scaling) -> None:

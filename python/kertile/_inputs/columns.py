@@ -1,165 +1,196 @@
-"""Reads a table as users hold it into one column of numbers for each of its columns."""
+"""Decides at the fit what each column holds, and reads every later table in the same way."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.utils import check_array
 
-from kertile._types import Array, Table
+from kertile._inputs.categories import MISSING, UNSEEN, Codes, labels, quote
+from kertile._inputs.clocks import UTC_CLOCK, Clock, Times, fit_clock, read_times
+from kertile._inputs.holders import Cells, Labels, take_columns
+from kertile._inputs.values import (
+    Value,
+    is_code,
+    is_local_date,
+    is_local_number,
+    is_placeholder,
+    read_value,
+)
+from kertile._parameters import warn
+from kertile._types import Array, Rows
+
+__all__ = ["MISSING", "UNSEEN", "Column", "Kind", "read_table"]
 
 Kind = Literal["number", "category", "time"]
-Values = tuple[Kind, Any]  # Floats, or for a category a list of values.
 
 _NAMES = {"number": "numbers", "category": "text or categories", "time": "dates or times"}
-_TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-UNSEEN, MISSING = 0, 1  # The codes of a category that are not names.
+_FEW_VALUES = 20  # As categories, so few lose little: "1", "2" and "3+" are meant that way.
+_MOST = 0.9  # A column is what this share of its different values is.
 
 
-def _is_missing(value: Any) -> bool:
-    """None, NaN and NaT, and pandas's NA, whose comparisons give NA again."""
-    same = value == value
-    return value is None or not (same is True or same is np.True_)
+@dataclass(frozen=True)
+class _Parsed:
+    """A column of objects, with each different one read once."""
+
+    cells: list[Any]
+    values: list[Value]
+    rows: Rows  # The place of each row's cell among them.
 
 
-def _label(value: object) -> str | None:
-    """Name a category, so that 1, 1.0 and "1" are the same one."""
-    if _is_missing(value):
-        return None
-    if isinstance(value, float | np.floating) and value.is_integer():
-        value = int(value)
-    return str(value)
+def _parse(cells: Cells) -> Array | Times | _Parsed:
+    if not isinstance(cells, list):
+        return cells
+    if set(map(type, cells)) <= {float, int, bool, type(None)}:
+        return np.array(cells, dtype=float)
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+    rows = np.array([places[cell] for cell in cells], np.intp)
+    return _Parsed(list(places), [read_value(cell) for cell in places], rows)
 
 
-def _seconds(moment: Any) -> float:
-    """Count from 1970. A time without a zone is taken as UTC, as in a typed column."""
-    if getattr(moment, "tzinfo", None) is not None:
-        return moment.timestamp()
-    return np.datetime64(moment, "us").astype(np.int64) / 1e6
+def _kind(value: Value) -> Kind:
+    if isinstance(value, str):
+        return "category"
+    return "time" if isinstance(value, datetime) else "number"
 
 
-def _objects(values: list[Any]) -> Values:
-    """Read a column of Python objects, whose kind only its values show."""
-    types = set(map(type, values))
-    if any(issubclass(found, str | bytes) for found in types):
-        return "category", values
-    is_time = any(hasattr(value, "toordinal") and not _is_missing(value) for value in values)
-    convert = _seconds if is_time else float
-    numbers = np.array([np.nan if _is_missing(value) else convert(value) for value in values])
-    return "time" if is_time else "number", numbers
-
-
-def _series(series: Any) -> Values:
-    dtype = series.dtype
-    if dtype in (nw.Categorical, nw.Enum):
-        return "category", series.to_list()
-    if dtype not in (nw.Datetime, nw.Duration):
-        return _objects(series.to_list())
-    if getattr(dtype, "time_zone", None):
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    seconds, ticks = np.full(len(series), np.nan), series.drop_nulls().to_numpy()
-    seconds[~series.is_null().to_numpy()] = ticks.astype(np.int64) / _TICKS[dtype.time_unit]
-    return "time" if dtype == nw.Datetime else "number", seconds
-
-
-def _checked(X: Any, dtype: type | None) -> Any:
-    return check_array(X, dtype=dtype, ensure_all_finite=False, input_name="X")
-
-
-def _named(name: object, read: Callable[[Any], Values], values: Any) -> Values:
-    try:
-        return read(values)
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"Column {name!r} of X cannot be read: {error}") from error
-
-
-def _frame_columns(frame: Any) -> dict[object, Values]:
-    schema = frame.schema
-    plain = {
-        index: name
-        for index, (name, dtype) in enumerate(schema.items())
-        if dtype.is_integer() or dtype.is_float() or dtype == nw.Boolean
-    }
-    numbers = {}
-    if plain:  # All at once, since each call on a column costs as much as predicting a row.
-        part = frame if len(plain) == len(schema) else frame[:, list(plain)]
-        numbers = dict(zip(plain.values(), _checked(part.to_native(), float).T, strict=True))
-    return {
-        name: ("number", numbers[name])
-        if name in numbers
-        else _named(name, _series, frame.get_column(name))
-        for name in schema
-    }
-
-
-def _columns(X: Any) -> dict[object, Values]:
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame) and all(frame.shape):
-        return _frame_columns(frame)
-    table = _checked(X, None)
-    if table.dtype.kind in "biuf":
-        return {index: ("number", column) for index, column in enumerate(table.T)}
-    if table.dtype.kind == "M":
-        table = table.astype("datetime64[us]")
-    elif not isinstance(X, np.ndarray):
-        table = np.array(X, dtype=object)  # Or a list's numbers would turn into text.
-    return {index: _named(index, _objects, values) for index, values in enumerate(table.T.tolist())}
+def _times(parsed: _Parsed) -> Times:
+    return read_times([v if isinstance(v, datetime) else None for v in parsed.values], parsed.rows)
 
 
 @dataclass(frozen=True)
 class Column:
-    """How a column of X is read, which the fit decides."""
+    """How a column of X is read, which the fit decides. The defaults are those of format 1."""
 
     kind: Kind
     categories: list[str]
+    clock: Clock = UTC_CLOCK
+    gaps: list[str] = field(default_factory=list)  # The fit's own words for a missing value.
+    was_empty: bool = False  # Then nothing is known of its kind, and no value is wrong.
 
     @cached_property
-    def _codes(self) -> dict[str | None, int]:
-        return {name: code for code, name in enumerate([None, *self.categories], MISSING)}
+    def _codes(self) -> Codes:
+        return Codes(self.categories)
 
-    def code(self, values: list[Any]) -> list[int]:
-        codes = {value: self._codes.get(_label(value), UNSEEN) for value in set(values)}
-        return [codes[value] for value in values]
+    def extended(self, cells: Cells, name: object) -> "Column":
+        """Append the unseen categories among `cells`. The old ones keep their codes."""
+        if self.kind != "category" or not isinstance(cells, list):
+            return self
+        codes = self._codes
+        new = [c for c in dict.fromkeys(cells) if codes.find(c) == UNSEEN and not codes.twin(c)]
+        codes.check_unseen(new, name)
+        return replace(self, categories=self.categories + labels(new)) if new else self
 
-    def extended(self, values: Any) -> "Column":
-        """Append the unseen categories among `values`. The old ones keep their codes."""
-        new = [name for name in _describe(self.kind, values).categories if name not in self._codes]
-        return replace(self, categories=self.categories + new) if new else self
+    def read(self, cells: Cells, name: object) -> Array | list[int]:
+        if self.kind == "category" and isinstance(cells, list):
+            return self._codes.read(cells, name)
+        return self._measure(_parse(cells), name)
+
+    def _measure(self, found: Array | Times | _Parsed, name: object) -> Array:
+        if isinstance(found, _Parsed):
+            self._check_strays([value for value in found.values if value is not None], name)
+            if self.kind == "number":
+                kept = [value if _kind(value) == "number" else None for value in found.values]
+                return np.array(kept, dtype=float)[found.rows]
+            found = _times(found)
+        kind, numbers = ("time", found.wall) if isinstance(found, Times) else ("number", found)
+        if kind == self.kind:
+            return self.clock.read(found, name) if isinstance(found, Times) else found
+        if not (self.was_empty or np.isnan(numbers).all()):
+            raise ValueError(self._clash(kind, name) + ".")
+        return np.full(len(numbers), np.nan)
+
+    def _clash(self, kind: str, name: object) -> str:
+        held = _NAMES[self.kind]
+        return f"Column {name!r} of X holds {_NAMES[kind]}, but held {held} in training"
+
+    def _check_strays(self, values: list[Value], name: object) -> None:
+        strays = [value for value in values if _kind(value) != self.kind]
+        if not strays or self.was_empty:
+            return
+        gaps = {*self.gaps, *(v for v in strays if isinstance(v, str) and is_placeholder(v))}
+        if wrong := [value for value in strays if value not in gaps]:
+            raise ValueError(f"{self._clash(_kind(wrong[0]), name)}: it has {quote(wrong)}.")
+        warn(
+            f"Column {name!r} of X holds {_NAMES[self.kind]}, and also {quote(strays)}, which is "
+            "read as missing. If these are all labels, make the column's type categorical."
+        )
 
 
-def _describe(kind: Kind, values: Any) -> Column:
-    labels = map(_label, set(values)) if kind == "category" else ()
-    return Column(kind, sorted({label for label in labels if label is not None}))
+def _decide_kind(parsed: _Parsed, name: object) -> Kind:
+    """Text is what it spells. Refuse what is plainly numbers or dates, and yet cannot be read."""
+    values = [value for value in parsed.values if value is not None]
+    kinds = [_kind(value) for value in values]
+    kind: Kind = "time" if kinds.count("time") > kinds.count("number") else "number"
+    strays = [str(value) for value, own in zip(values, kinds, strict=True) if own != kind]
+    readable, most = len(values) - len(strays), _MOST * len(values)
+    if any(map(is_code, parsed.cells)) and kind == "number":
+        return "category"
+    if not strays or (readable and len(strays) == 1 and is_placeholder(strays[0])):
+        return kind
+    with_digits = [text for text in strays if any(map(str.isdigit, text))]
+    dates = [text for text in with_digits if is_local_date(text)]
+    if dates and readable + len(dates) >= min(most, len(values) - 1):  # One word may be a gap.
+        raise ValueError(
+            f"Column {name!r} of X holds dates such as {quote(dates)}, whose spelling is ambiguous "
+            "or differs between countries. Parse them with their format, or write them as "
+            "2020-04-03. If they are labels, make the column's type categorical."
+        )
+    is_few = len(values) <= min(_FEW_VALUES, len(parsed.rows) / 2)
+    if is_few or readable + sum(map(is_local_number, with_digits)) < most:
+        return "category"
+    if with_digits:
+        raise ValueError(
+            f"Column {name!r} of X looks like {_NAMES[kind]}, but {quote(with_digits)} cannot be "
+            "read as such. Write numbers as 1234.5 and dates as 2020-04-03, or, if these are "
+            "labels, make the column's type categorical."
+        )
+    return kind
+
+
+def _fit_column(cells: Cells, name: object) -> tuple[Column, Array | list[int]]:
+    """Return how to read the column, and its numbers."""
+    if isinstance(cells, Labels):
+        column = Column("category", labels(set(cells)))
+        return column, column.read(cells, name)
+    found = _parse(cells)
+    if isinstance(found, _Parsed):
+        kind = _decide_kind(found, name)
+        if kind == "category" and isinstance(cells, list):
+            return _fit_column(Labels(cells), name)
+        gaps = sorted({value for value in found.values if isinstance(value, str)})
+        column = Column(kind, [], fit_clock(_times(found)) if kind == "time" else UTC_CLOCK, gaps)
+    elif isinstance(found, Times):
+        column = Column("time", [], fit_clock(found))
+    else:
+        column = Column("number", [])
+    numbers = column._measure(found, name)
+    return replace(column, was_empty=bool(np.isnan(numbers).all())), numbers
 
 
 def read_table(
-    X: Table, schema: list[Column] | None, *, extend: bool = False
+    X: Any, schema: list[Column] | None, *, extend: bool = False
 ) -> tuple[Array, list[Column]]:
-    """Times become seconds, categories become codes, and a missing number is NaN.
+    """Times become seconds on their clock, categories become codes, and a missing number is NaN.
 
-    Without a schema, X decides it. With `extend`, the schema that is returned has gained X's
-    unseen categories. The caller checks the number of columns.
+    X is unpacked. Without a schema, X decides it. With `extend`, the schema that is returned has
+    gained X's unseen categories. The caller checks the number of columns.
     """
-    names, columns = zip(*_columns(X).items(), strict=True)
-    schema = schema or [_describe(*column) for column in columns]
-    if extend:
-        schema = [old.extended(values) for old, (_, values) in zip(schema, columns, strict=False)]
-    table = np.zeros((len(columns[0][1]), len(columns)))
-    for index, (fitted, (kind, values)) in enumerate(zip(schema, columns, strict=False)):
-        if fitted.kind == "category":
-            table[:, index] = fitted.code(list(values))
-        elif kind == fitted.kind:
-            table[:, index] = values
-        elif all(map(_is_missing, values)):
-            table[:, index] = np.nan
+    exact = {index for index, column in enumerate(schema or ()) if column.kind == "category"}
+    columns = take_columns(X, exact)
+    table = np.zeros((len(next(iter(columns.values()))), len(columns)))
+    if schema is not None and len(schema) != len(columns):
+        return table, schema
+    fitted = []
+    for index, (name, cells) in enumerate(columns.items()):
+        if schema is None:
+            column, table[:, index] = _fit_column(cells, name)
         else:
-            raise ValueError(
-                f"Column {names[index]!r} of X holds {_NAMES[kind]}, but held "
-                f"{_NAMES[fitted.kind]} in training."
-            )
+            column = schema[index].extended(cells, name) if extend else schema[index]
+            table[:, index] = column.read(cells, name)
+        fitted.append(column)
     if (infinite := np.isinf(table).any(axis=0)).any():
-        raise ValueError(f"Input X contains infinity, in column {names[infinite.argmax()]!r}.")
-    return table, schema
+        name = list(columns)[infinite.argmax()]
+        raise ValueError(f"Input X contains infinity, in column {name!r}.")
+    return table, fitted

@@ -37,7 +37,7 @@ def check_size(X: Any) -> None:
     for size, most, what in zip(
         shape, (MOST_ROWS, MOST_FEATURES), ("rows", "features"), strict=False
     ):
-        if size > most:
+        if isinstance(size, int) and size > most:  # A lazy frame does not know its rows.
             raise ValueError(f"X has {size:,} {what}; the limit is {most:,}.")
 
 
