@@ -13,10 +13,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from kertile import QuantileRegressor, QuantileSVR
+from kertile import QuantileRegressor
 from kertile._inputs.columns import MISSING, UNSEEN, Column, read_table
 from kertile._inputs.holders import unpack
-from samples import each_estimator, hills
+from kertile._inputs.ids import are_ids
+from samples import each_estimator, each_svr, hills
 
 NAN, HOUR, DAY = np.nan, 3600, 86_400
 MARCH_4 = 18_325 * DAY  # Of 2020.
@@ -148,6 +149,15 @@ def test_labels_of_which_some_look_like_numbers_are_categories():
     assert fit({"a": tickets})[1].categories == sorted(tickets)
 
 
+@pytest.mark.parametrize(("rows", "values"), [(400, 25), (400, 100), (20_000, 60)])
+def test_digits_are_ids_only_if_the_target_jumps_between_neighbours(rows, values):
+    for random in map(np.random.default_rng, range(20)):
+        x, noise = random.integers(0, values, rows), random.normal(size=rows)
+        amounts = 0 * x, noise, x, np.sin(12 * x / values) + noise / 9, x * noise, (x > 9) + noise
+        assert not any(are_ids(1.0 * x, y) for y in amounts)
+        assert are_ids(1.0 * x, 3 * random.normal(size=values)[x] + noise)
+
+
 def test_a_column_that_was_empty_takes_anything():
     column = fit({"a": [None, None]})[1]
     assert_array_equal(read({"a": ["joint", "2020-03-04"]}, column), [NAN, NAN])
@@ -250,9 +260,8 @@ def test_load_that_follows_the_local_clock_is_predicted_as_from_local_times():
 
 
 @each_estimator
-def test_dicts_are_matched_by_name_and_sparse_matrices_are_tables(kind):
+def test_dicts_are_matched_by_name(kind):
     X, y, _ = hills(30)
-    X[X < 0.3] = 0
     frame = pd.DataFrame(X, columns=["a", "b", "c"])
     model = kind().fit(frame.to_dict("records"), y)
     expected, shuffled = model.predict(frame), frame[["c", "a", "b"]].assign(request="x")
@@ -263,8 +272,7 @@ def test_dicts_are_matched_by_name_and_sparse_matrices_are_tables(kind):
         model.predict([{"a": 1, "B": 2, "c": 3}])
     with pytest.raises(TypeError, match="Collect it"):
         model.predict(pl.from_pandas(frame).lazy())
-    model.fit(sparse.csr_matrix(X), y)
-    assert_array_equal(model.predict(sparse.coo_array(X)), expected)
+    model.fit(X, y)
     with pytest.raises(ValueError, match="training had no names"):
         model.predict([{"a": 1, "b": 2, "c": 3}])
 
@@ -276,7 +284,11 @@ def test_a_key_that_some_rows_lack_is_missing_there():
         unpack({"a": [1, 2], "b": [1]})
 
 
-@pytest.mark.parametrize("kind", [QuantileRegressor, QuantileSVR])
-def test_a_huge_sparse_matrix_is_refused_at_once(kind):
+@each_svr
+def test_a_sparse_matrix_is_a_table_unless_it_is_huge(kind):
+    X, y, _ = hills(30)
+    X[X < 0.3] = 0
+    model = kind().fit(sparse.csr_matrix(X), y)
+    assert_array_equal(model.predict(sparse.coo_array(X)), kind().fit(X, y).predict(X))
     with pytest.raises(ValueError, match="5,000,000,000 cells; the limit is 125,000,000"):
         kind().fit(sparse.coo_array((100_000, 50_000)), np.zeros(100_000))

@@ -114,7 +114,7 @@ def test_thousands_of_categories_help_and_do_not_leak():
     random = np.random.default_rng(0)
     shop = random.integers(0, 300, 3000)
     y = random.normal(size=300)[shop] + 0.5 * random.normal(size=3000)
-    frame = pd.DataFrame({"shop": shop, "receipt": np.arange(3000)}, dtype="category")
+    frame = pd.DataFrame({"shop": shop.astype(str), "receipt": [f"r{n}" for n in range(3000)]})
     model = QuantileRegressor([0.05, 0.95]).fit(frame[:2000], y[:2000])
     low, high = model.predict(frame[2000:]).T
     assert np.mean((low < y[2000:]) & (y[2000:] < high)) == pytest.approx(0.9, abs=0.03)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from kertile import QuantileSVR
@@ -121,8 +120,6 @@ def test_bad_queries_are_refused(kind):
     for X, message in ([[np.inf]], "infinity"), ([[1, 2]], "2 features"), ([1, 2], "2D"):
         with pytest.raises(ValueError, match=message):
             model.predict(X)
-    with pytest.raises(TypeError, match=r"[Ss]parse"):
-        model.predict(sparse.csr_array(GRID))
 
 
 @each_svr

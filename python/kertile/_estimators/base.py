@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 
 from kertile._estimators.saved import Saved, is_fitted_name
 from kertile._inputs.clipping import clip_bounds
@@ -67,11 +66,6 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
     def _predict(self, X: Array) -> Array:
         """Return a new array with a column for each distinct level, unclipped and unordered."""
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.dict = True
-        return tags
-
     def _unpack(self, X: Table, *, reset: bool) -> Any:
         """Unpack X. If it is `Named`, which scikit-learn cannot read, also see to its names."""
         if not isinstance(table := unpack(X), Named):
@@ -105,7 +99,8 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
         """Fit every level, and return the estimator. If it fails, nothing has changed.
 
         A row's `sample_weight` multiplies its loss, and a weight of 0 leaves it out. Rows with the
-        same label in `groups` stay on the same side of every validation split.
+        same label in `groups` stay on the same side of every validation split, unless `cv`
+        goes forward in time.
         """
         draft = object.__new__(type(self))
         draft.__dict__ = {k: v for k, v in vars(self).items() if not is_fitted_name(k)}
@@ -123,12 +118,17 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
         self._explicit_clip_ = check_clip(self.clip)
         self._check_parameters()
         check_size(X)
-        all_data = check_rows(self._read_features(X, reset=True), y, sample_weight, groups)
+        all_data = self._read_training(X, y, sample_weight, groups)
         data = all_data.take(np.flatnonzero(all_data.weights))
         self.clip_ = clip_bounds(self.clip, data, self._clip_reach)
         _warn_of_empty_tail(levels, len(data))
         with serial_blas():
             self._fit(data, Splitter(all_data, self.random_state))
+
+    def _read_training(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> TrainingData:
+        return check_rows(self._read_features(X, reset=True), y, sample_weight, groups)
 
     def predict(self, X: Table) -> Array:
         """Return shape `(n,)` for one level, or `(n, k)` in the order of a sequence of levels.

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from sklearn import config_context
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 
 from kertile._io import format_1
 from kertile._io.archive import read_archive, write_archive
@@ -32,6 +33,13 @@ class Saved(BaseEstimator):
         if home is not None:
             cls.__module__ = home
             Saved._public[cls.__name__] = cls
+
+    def __sklearn_tags__(self) -> Tags:
+        """X is a table as it is, unless a subclass takes less."""
+        tags = super().__sklearn_tags__()
+        takes = tags.input_tags
+        takes.allow_nan = takes.string = takes.categorical = takes.dict = True
+        return tags
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `kertile.load`. If that fails, an old file stays whole.

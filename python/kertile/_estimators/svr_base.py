@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from kertile import _core
@@ -72,6 +73,12 @@ class BaseSVR(LevelEstimator):
     cv_results_: dict[str, Array]
     _kernel_: str
     _x_scaling_: Scaling
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = False
+        tags.input_tags.sparse = True
+        return tags
 
     def _tube(self) -> float:
         return 0.0

@@ -1,24 +1,33 @@
 """How the Regressors take X: as a table of any kinds of columns."""
 
-from sklearn.utils import Tags
+from typing import Any
+
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from kertile._estimators.base import LevelEstimator
-from kertile._inputs.columns import Column, read_table
+from kertile._inputs.columns import Column, as_categories, read_table
+from kertile._inputs.data import TrainingData
 from kertile._inputs.holders import Named
+from kertile._inputs.ids import are_ids
+from kertile._io.record import to_record
 from kertile._types import Array, Table
 
 
 class TableEstimator(LevelEstimator):
     _schema_: list[Column]
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
-        return tags
+    def _set_fitted(self, record: dict[str, Any]) -> None:
+        if "schema" in record:  # Format 1 knew only a column's kind and categories.
+            defaults = to_record(Column("number", []))
+            record = record | {"schema": [defaults | part for part in record["schema"]]}
+        super()._set_fitted(record)
 
     def _read_features(self, X: Table, *, reset: bool, extend: bool = False) -> Array:
         """With `extend`, unseen categories get new codes, in a new list `_schema_`."""
+        if issparse(X):
+            raise TypeError("Sparse data was passed for X. Use X.toarray() to make it dense.")
         X = self._unpack(X, reset=reset)
         if is_frame := hasattr(X, "columns"):  # Wrong names explain more than a wrong kind.
             validate_data(self, X, reset=reset, skip_check_array=True)
@@ -28,3 +37,13 @@ class TableEstimator(LevelEstimator):
         if reset or extend:
             self._schema_ = schema
         return table
+
+    def _read_training(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> TrainingData:
+        data = super()._read_training(X, y, sample_weight, groups)
+        kept = data.weights > 0
+        for index, column in enumerate(self._schema_):
+            if column.was_digits and are_ids(data.X[kept, index], data.y[kept]):
+                self._schema_[index], data.X[:, index] = as_categories(data.X[:, index])
+        return data

@@ -92,6 +92,7 @@ class Codes:
         def clash(found: list[Any]) -> str:
             return f"Column {name!r} of X holds {quote(found)}, but held {quote(self.names)}"
 
+        recoded: list[Any]
         if self.types == {bool}:
             recoded = [value for value in values if not isinstance(value, bool)]
         else:

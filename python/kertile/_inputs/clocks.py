@@ -36,7 +36,7 @@ def naive_times(moments: ArrayLike) -> Times:
 def read_times(moments: list[datetime | None], rows: Rows) -> Times:
     """Return the times at the places `rows` among `moments`."""
     wall = seconds(np.array([at and at.replace(tzinfo=None) for at in moments]))
-    shifts = (at and at.utcoffset() for at in moments)
+    shifts = (at.utcoffset() if at else None for at in moments)
     offsets = np.array([np.nan if shift is None else shift.total_seconds() for shift in shifts])
     zones = {str(at.tzinfo) for at in moments if at}
     return Times(wall[rows], offsets[rows], zones.pop() if len(zones) == 1 else None)

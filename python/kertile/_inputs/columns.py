@@ -10,23 +10,24 @@ import numpy as np
 from kertile._inputs.categories import MISSING, UNSEEN, Codes, labels, quote
 from kertile._inputs.clocks import UTC_CLOCK, Clock, Times, fit_clock, read_times
 from kertile._inputs.holders import Cells, Labels, take_columns
+from kertile._inputs.ids import FEW_VALUES
 from kertile._inputs.values import (
     Value,
     is_code,
     is_local_date,
     is_local_number,
+    is_missing,
     is_placeholder,
     read_value,
 )
 from kertile._parameters import warn
 from kertile._types import Array, Rows
 
-__all__ = ["MISSING", "UNSEEN", "Column", "Kind", "read_table"]
+__all__ = ["MISSING", "UNSEEN", "Column", "Kind", "as_categories", "read_table"]
 
 Kind = Literal["number", "category", "time"]
 
 _NAMES = {"number": "numbers", "category": "text or categories", "time": "dates or times"}
-_FEW_VALUES = 20  # As categories, so few lose little: "1", "2" and "3+" are meant that way.
 _MOST = 0.9  # A column is what this share of its different values is.
 
 
@@ -68,6 +69,7 @@ class Column:
     clock: Clock = UTC_CLOCK
     gaps: list[str] = field(default_factory=list)  # The fit's own words for a missing value.
     was_empty: bool = False  # Then nothing is known of its kind, and no value is wrong.
+    was_digits: bool = False  # It held text of digits alone, which may yet be ids.
 
     @cached_property
     def _codes(self) -> Codes:
@@ -137,7 +139,7 @@ def _decide_kind(parsed: _Parsed, name: object) -> Kind:
             "or differs between countries. Parse them with their format, or write them as "
             "2020-04-03. If they are labels, make the column's type categorical."
         )
-    is_few = len(values) <= min(_FEW_VALUES, len(parsed.rows) / 2)
+    is_few = len(values) <= min(FEW_VALUES, len(parsed.rows) / 2)
     if is_few or readable + sum(map(is_local_number, with_digits)) < most:
         return "category"
     if with_digits:
@@ -160,13 +162,20 @@ def _fit_column(cells: Cells, name: object) -> tuple[Column, Array | list[int]]:
         if kind == "category" and isinstance(cells, list):
             return _fit_column(Labels(cells), name)
         gaps = sorted({value for value in found.values if isinstance(value, str)})
-        column = Column(kind, [], fit_clock(_times(found)) if kind == "time" else UTC_CLOCK, gaps)
+        clock = fit_clock(_times(found)) if kind == "time" else UTC_CLOCK
+        digits = all(c.isdigit() if isinstance(c, str) else is_missing(c) for c in found.cells)
+        column = Column(kind, [], clock, gaps, was_digits=digits)
     elif isinstance(found, Times):
         column = Column("time", [], fit_clock(found))
     else:
         column = Column("number", [])
     numbers = column._measure(found, name)
     return replace(column, was_empty=bool(np.isnan(numbers).all())), numbers
+
+
+def as_categories(values: Array) -> tuple[Column, Array | list[int]]:
+    """Return a column whose categories are these numbers, and their codes."""
+    return _fit_column(Labels(values.tolist()), None)
 
 
 def read_table(
