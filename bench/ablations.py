@@ -32,7 +32,7 @@ STAGES: dict[str, tuple[str, Any]] = {
     "linear term": ("kernel.search.guess_structure", without_linear_term),
     "spread": ("scale.Features.for_spread", lambda _, rows, centre: np.zeros((len(centre), 1))),
     "SVR": ("levels.fit_shapes", lambda *_: None),
-    "blend": ("fit.fit_blend", lambda *_: None),
+    "blend": ("band.fit_blend", lambda *_: None),
     "snapping": ("fit.find_atoms", lambda _: np.empty(0)),
 }
 

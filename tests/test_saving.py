@@ -204,11 +204,11 @@ def test_the_old_models_reach_every_part():
     stages = [model._model_.stages for model in models if hasattr(model, "_model_")]
     assert None in stages
     for has in (
-        lambda part: part.levels.shapes,
-        lambda part: part.blend,
+        lambda part: part.band.levels.shapes,
+        lambda part: part.band.blend,
         lambda part: part.centre.landmarks,
-        lambda part: part.blend and len(part.centre.bounds) > 2,
-        lambda part: part.scale.features.local,
+        lambda part: part.band.blend and len(part.centre.bounds) > 2,
+        lambda part: part.band.scale.features.local,
     ):
         assert {bool(has(part)) for part in stages if part} == {False, True}
 

@@ -7,6 +7,7 @@ from sklearn.utils import check_random_state
 from kertile._estimators.intervals import QuantileMixin
 from kertile._estimators.tables import TableEstimator
 from kertile._inputs.data import TrainingData
+from kertile._inputs.time import choose_time
 from kertile._losses import EXPECTILE, QUANTILE
 from kertile._model import settings
 from kertile._model.fit import PROGRESS_STEPS, fit_model
@@ -48,6 +49,9 @@ _SHARED_DOC = """
 class BaseRegressor(TableEstimator):
     _clip_reach = settings.CLIP_REACH
 
+    time: str | int | None
+
+    time_: str | int | None
     feature_importances_: Array
     _model_: Model
 
@@ -61,6 +65,9 @@ class BaseRegressor(TableEstimator):
 
     def _fit(self, data: TrainingData, splitter: Splitter) -> None:
         kinds = [column.kind for column in self._schema_]
+        names = getattr(self, "feature_names_in_", None)
+        time = choose_time(self.time, names, kinds, data.X)
+        self.time_ = time if names is None or time is None else names[time]
         data, validation = plan_validation(self.cv, data, np.equal(kinds, "category"), splitter)
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         with ProgressBar(
@@ -75,7 +82,7 @@ class BaseRegressor(TableEstimator):
                 lambda share: bar.update(min(share, PROGRESS_STEPS - bar.n)),
             )
             job = Job(Question(self._loss, self._distinct_levels_), validation, random, resources)
-            self._model_, self.feature_importances_, bounds = fit_model(data, kinds, job)
+            self._model_, self.feature_importances_, bounds = fit_model(data, kinds, time, job)
             resources.advance(PROGRESS_STEPS)
         if isinstance(self.clip, str):
             self.clip_ = max(self.clip_[0], bounds[0]), min(self.clip_[1], bounds[1])
@@ -106,6 +113,7 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
         self,
         quantile: ArrayLike = 0.5,
         *,
+        time: str | int | None = "auto",
         cv: Splits = None,
         clip: Clip = "auto",
         cache_size: float = 1024,
@@ -114,6 +122,7 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
         verbose: bool = False,
     ) -> None:
         self.quantile = quantile
+        self.time = time
         self.cv = cv
         self.clip = clip
         self.cache_size = cache_size
@@ -140,6 +149,7 @@ class ExpectileRegressor(BaseRegressor, home="kertile"):
         self,
         expectile: ArrayLike = 0.5,
         *,
+        time: str | int | None = "auto",
         cv: Splits = None,
         clip: Clip = "auto",
         cache_size: float = 1024,
@@ -148,6 +158,7 @@ class ExpectileRegressor(BaseRegressor, home="kertile"):
         verbose: bool = False,
     ) -> None:
         self.expectile = expectile
+        self.time = time
         self.cv = cv
         self.clip = clip
         self.cache_size = cache_size

@@ -82,6 +82,7 @@ def migrate(state: Record) -> Record:
         model, scaling, encoding = (
             state.pop(name, None) for name in ("_model_", "_y_scaling_", "_encoding_")
         )
+        state |= {"time": "auto", "time_": None}
         state["_model_"] = {
             "constants": state.pop("_constants_"),
             "stages": model and _stages(model, scaling, encoding),
@@ -112,13 +113,17 @@ def _stages(model: Any, scaling: Any, encoding: Any) -> Record:
         },
         "effects": _NO_EFFECTS,
         "centre": _centre(model.centre),
-        "location": {
-            "warp": _pick(errors.target_warp, "bend shift scale bounds"),
-            **_pick(errors, "middle trust"),
+        "timeline": None,
+        "band": {
+            "location": {
+                "warp": _pick(errors.target_warp, "bend shift scale bounds"),
+                **_pick(errors, "middle trust"),
+            },
+            "scale": _scale(errors),
+            "levels": _levels(errors),
+            "blend": errors.blend.gate and _blend(errors.blend),
         },
-        "scale": _scale(errors),
-        "levels": _levels(errors),
-        "blend": errors.blend.gate and _blend(errors.blend),
+        "ahead": None,
         "gaps": None,
         "atoms": _NONE,
         "novelty": _novelty(model.novelty),
@@ -126,7 +131,7 @@ def _stages(model: Any, scaling: Any, encoding: Any) -> Record:
 
 
 def _encoding(encoding: Any) -> Record:
-    numbers = {"learns_gaps": True, "sentinels": np.empty((0, 2))}
+    numbers = {"learns_gaps": True, "sentinels": np.empty((0, 2)), "bounds": [-np.inf, np.inf]}
     return {
         "columns": [
             {"table": column.table, "state": np.zeros(1, np.intp)}

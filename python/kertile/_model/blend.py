@@ -63,7 +63,7 @@ def fit_blend(
     some = evenly(len(rows.y), settings.BLEND_ROWS)
     rows, scaled, anchors = rows[some], scaled[some], levels.at(job.question.anchor_places())
     model = anchors.predict(scaled, points[some], job.resources.threads)
-    weights, question = rows.weights * rows.slopes, job.question.anchors()
+    question = job.question.anchors()
     return best_blend(
-        model, rows.known.estimate, scaled.noise_share, rows.y, weights, question, margin
+        model, rows.known.estimate, scaled.noise_share, rows.y, rows.weights, question, margin
     )

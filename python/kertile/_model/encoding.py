@@ -1,6 +1,6 @@
 """Turns columns of numbers, category codes and times into complete numeric features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,13 @@ _DAY = 86_400.0
 KNOWN, GAP, NEW = range(3)
 
 
+def _is_missing(values: Array, sentinels: Array) -> Flags:
+    missing = np.isnan(values)
+    for low, high in sentinels:
+        missing |= (low <= values) & (values <= high)
+    return missing
+
+
 @dataclass(frozen=True)
 class Numbers:
     """A missing value becomes `fill`. A time also gives its place in each of the `cycles`."""
@@ -26,17 +33,15 @@ class Numbers:
     learns_gaps: bool  # Training had enough of them to tell what they mean.
     cycles: Array
     sentinels: Array  # Ranges, a row for each, whose values count as missing.
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # The value stops here, and its cycles go on.
 
     def is_missing(self, values: Array) -> Flags:
-        missing = np.isnan(values)
-        for low, high in self.sentinels:
-            missing |= (low <= values) & (values <= high)
-        return missing
+        return _is_missing(values, self.sentinels)
 
     def encode(self, values: Array) -> list[Array]:
         missing = self.is_missing(values)
         values = np.where(missing, self.fill, values)
-        features = [values, missing.astype(float)] if self.flags_missing else [values]
+        features = [np.clip(values, *self.bounds), *[missing.astype(float)] * self.flags_missing]
         for cycle in self.cycles:
             angle = 2 * np.pi * (values % cycle / cycle)
             features += [np.sin(angle), np.cos(angle)]
@@ -81,7 +86,19 @@ class Encoding:
         return states.T * ~self.flags[features]
 
 
-def _fit_numbers(values: Array, inliers: tuple[float, float], is_time: bool) -> Numbers:
+def usual_step(times: Array) -> float:
+    gaps = np.diff(np.unique(times))
+    return float(np.median(gaps)) if len(gaps) else np.inf
+
+
+def _cycles(times: Array) -> Array:
+    """Return those that the times span, and are close enough to show."""
+    cycles = _DAY * np.array(settings.CYCLES)
+    is_shown = cycles >= settings.LEAST_WAVE * usual_step(times)
+    return cycles[(np.ptp(times) >= settings.LEAST_CYCLES * cycles) & is_shown]
+
+
+def _fit_numbers(values: Array, inliers: tuple[float, float], is_date: bool) -> Numbers:
     """Cells far beyond the `inliers` are sentinels or slips, unless they take many values."""
     wild = [
         side
@@ -89,17 +106,23 @@ def _fit_numbers(values: Array, inliers: tuple[float, float], is_time: bool) -> 
         if 0 < len(np.unique(side)) < settings.LEAST_ROWS
     ]
     sentinels = np.array([(side.min(), side.max()) for side in wild]).reshape(-1, 2)
-    known = values[~Numbers(0.0, False, False, np.empty(0), sentinels).is_missing(values)]
-    cycles, gaps = _DAY * np.array(settings.CYCLES), len(values) - len(known)
+    known = values[~_is_missing(values, sentinels)]
+    gaps = len(values) - len(known)
     if not len(known):
-        return Numbers(0.0, False, True, cycles[:0], sentinels)
+        return Numbers(0.0, False, True, np.empty(0), sentinels)
     return Numbers(
         fill=np.partition(known, len(known) // 2)[len(known) // 2],
         flags_missing=gaps >= settings.LEAST_ROWS,
         learns_gaps=gaps >= min(settings.LEARNED_GAPS, settings.LEARNED_GAP_SHARE * len(values)),
-        cycles=cycles[np.ptp(known) >= settings.LEAST_CYCLES * cycles] if is_time else cycles[:0],
+        cycles=_cycles(known) if is_date else np.empty(0),
         sentinels=sentinels,
     )
+
+
+def _as_time(column: Numbers, values: Array) -> Numbers:
+    """The kernel knows nothing of other times than these, which the timeline forecasts."""
+    known = values[~column.is_missing(values)]
+    return replace(column, bounds=(known.min(), known.max()) if settings.INSTANT else (0.0, 0.0))
 
 
 def _fit_lookup(codes: Rows, data: TrainingData) -> tuple[Lookup, bool]:
@@ -123,7 +146,7 @@ def _fit_lookup(codes: Rows, data: TrainingData) -> tuple[Lookup, bool]:
     return Lookup(table, state), False
 
 
-def fit_encoding(data: TrainingData, kinds: list[Kind]) -> tuple[Encoding, Array]:
+def fit_encoding(data: TrainingData, kinds: list[Kind], time: int | None) -> tuple[Encoding, Array]:
     """Also return the training rows' features."""
     columns: list[Numbers | Lookup] = []
     features: list[Array] = []
@@ -137,13 +160,16 @@ def fit_encoding(data: TrainingData, kinds: list[Kind]) -> tuple[Encoding, Array
             labelled += [index] * has_effects
         else:
             column = _fit_numbers(values, inliers, kind == "time")
+            column = _as_time(column, values) if index == time else column
             flags += [len(features) + 1] * column.flags_missing
         columns.append(column)
         features += column.encode(values)
         owners += [index] * (len(features) - len(owners))
     table = np.array(features, dtype=float)
     kept = varies(table.min(axis=1), table.max(axis=1))
-    kept[0] |= bool(labelled) and not kept.any()  # A kernel needs a coordinate, even a constant.
+    kept[0] |= (
+        bool(labelled) or time is not None
+    ) and not kept.any()  # A kernel needs a coordinate, even a constant.
     is_flag = np.isin(np.arange(len(table)), flags)
     encoding = Encoding(
         columns, kept, np.array(owners)[kept], is_flag[kept], np.array(labelled, np.intp)

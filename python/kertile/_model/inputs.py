@@ -37,9 +37,11 @@ class InputMap:
         return Inputs(standard, unskewed, in_blocks(soft_clip, unskewed), labels)
 
 
-def fit_inputs(data: TrainingData, kinds: list[Kind]) -> tuple[InputMap, Inputs] | None:
+def fit_inputs(
+    data: TrainingData, kinds: list[Kind], time: int | None
+) -> tuple[InputMap, Inputs] | None:
     """Also return the training rows' inputs. None if no column tells rows apart."""
-    encoding, features = fit_encoding(data, kinds)
+    encoding, features = fit_encoding(data, kinds, time)
     if not features.size:
         return None
     input_map = InputMap(encoding, fit_input_warp(features, data.weights))

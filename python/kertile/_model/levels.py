@@ -27,8 +27,11 @@ class Residuals(ByRow):
     origins: Rows  # The rows' numbers in training.
 
 
-def scale_residuals(rows: HeldOut, scaled: Scaled, points: Array, loss: Loss) -> Residuals:
-    sizes, most = scaled.scale * rows.slopes, settings.MOST_LOSS_WEIGHT
+def scale_residuals(
+    rows: HeldOut, slopes: Array, scaled: Scaled, points: Array, loss: Loss
+) -> Residuals:
+    """`slopes` is that of y in its own units, with respect to y as it is here."""
+    sizes, most = scaled.scale * slopes, settings.MOST_LOSS_WEIGHT
     weights = rows.weights * np.clip(sizes / np.median(sizes), 1 / most, most) ** loss.degree
     return Residuals((rows.y - scaled.location) / scaled.scale, weights, points, rows.origins)
 

@@ -13,12 +13,26 @@ from kertile._types import Array, Rows
 
 
 @dataclass(frozen=True)
+class Timing(ByRow):
+    """What its time says of each row."""
+
+    shift: Array  # Of the warped target.
+    unit: Array  # How many times larger its error is expected to be than among the training rows.
+    horizon: Array  # One column, the logarithm of 1 + the steps ahead; none if there is no time.
+
+
+def timeless(rows: int) -> Timing:
+    return Timing(np.zeros(rows), np.ones(rows), np.empty((rows, 0)))
+
+
+@dataclass(frozen=True)
 class Known(ByRow):
     """All that is known of some rows but their targets."""
 
     inputs: Inputs
     estimate: Estimate  # Its value includes the categories' effects,
     effect_variance: Array  # and its variance does not.
+    timing: Timing
 
 
 @dataclass(frozen=True)
@@ -29,7 +43,6 @@ class HeldOut(ByRow):
     y: Array
     pulled_in: Array  # The same, but for outliers.
     weights: Array
-    slopes: Array  # Of y in its own units, with respect to y as it is here.
     origins: Rows  # The rows' numbers in training.
     clusters: Rows  # Rows with the same number may have much the same error.
 

@@ -6,18 +6,17 @@ import numpy as np
 
 from kertile._inputs.scaling import Scaling
 from kertile._model import settings
-from kertile._model.blend import Blend
+from kertile._model.band import Band
 from kertile._model.centre.cells import Centre
 from kertile._model.effects import Effects
 from kertile._model.gaps import Gaps
 from kertile._model.inputs import InputMap, Inputs
 from kertile._model.job import Question
 from kertile._model.kernel.metric import Metric
-from kertile._model.levels import Levels
-from kertile._model.location import Known, Location
+from kertile._model.location import Known, Timing, timeless
 from kertile._model.novelty import Novelty
-from kertile._model.scale import Scale
 from kertile._model.support import snap
+from kertile._model.time.timeline import Timeline
 from kertile._model.warping import TargetWarp
 from kertile._types import Array
 
@@ -40,53 +39,62 @@ class Stages:
     metric: Metric
     effects: Effects
     centre: Centre
-    location: Location
-    scale: Scale
-    levels: Levels
-    blend: Blend | None
+    timeline: Timeline | None
+    band: Band
+    ahead: Band | None  # For rows whose time is not among the training rows'.
     gaps: Gaps | None
     atoms: Array
     novelty: Novelty
 
     def predict(self, X: Array, question: Question, threads: int) -> tuple[Array, Array]:
         """Return each row's levels, and how remote it is from the training rows."""
+        timing = self.timeline.predict(X, threads) if self.timeline else timeless(len(X))
+        is_ahead = timing.horizon.any(axis=1)
+        levels, remoteness = np.empty((len(X), len(question.levels))), np.empty(len(X))
+        for band, rows in (self.band, ~is_ahead), (self.ahead, is_ahead):
+            if band and rows.any():
+                some = slice(None) if rows.all() else np.flatnonzero(rows)
+                levels[some], remoteness[some] = self._predict(
+                    band, X[some], timing[some], question, threads
+                )
+        return levels, remoteness
+
+    def _predict(
+        self, band: Band, X: Array, timing: Timing, question: Question, threads: int
+    ) -> tuple[Array, Array]:
         inputs = self.inputs.apply(X)
-        found = self._predict_complete(inputs, question, threads)
-        if self.gaps is not None:
-            self._integrate(self.gaps, X, inputs, found.levels, question, threads)
+        found = self._predict_complete(band, inputs, timing, question, threads)
+        if (
+            self.gaps is not None
+            and (states := self.inputs.encoding.states(X, self.gaps.features)).any()
+        ):
+            for rows, standard, novelty in self.gaps.complete(inputs, states, self.inputs.warp):
+                shape, each = standard.shape[:2], rows.repeat(standard.shape[1])
+                draws = self.inputs.from_standard(
+                    standard.reshape(len(each), -1), inputs.labels[each]
+                )
+                drawn = self._predict_complete(band, draws, timing[each], question, threads)
+                locations, scales = drawn.location.reshape(shape), drawn.scale.reshape(shape)
+                found.levels[rows] = self.gaps.draw_shares @ drawn.levels.reshape(*shape, -1)
+                found.levels[rows] += self.gaps.mix(locations, scales, novelty, question, threads)
         levels = self.warp.invert(found.levels) if self.warp else found.levels
         remoteness = self.novelty.remoteness(inputs.unskewed, found.nearest)
         return snap(self.target_scaling.invert(levels), self.atoms), remoteness
 
-    def _predict_complete(self, inputs: Inputs, question: Question, threads: int) -> Prediction:
-        if self.blend is None:
+    def _predict_complete(
+        self, band: Band, inputs: Inputs, timing: Timing, question: Question, threads: int
+    ) -> Prediction:
+        if band.blend is None:
             question = question.without_levels()
         estimate = self.centre.estimate(self.metric.points(inputs), question, threads)
         shift = self.effects.predict(inputs.labels)
-        rows = Known(inputs, replace(estimate, value=estimate.value + shift.mean), shift.variance)
-        centre = self.location.predict(rows.estimate)
-        scaled = self.scale.predict(rows, centre)
-        points = self.scale.features.for_levels(rows, centre, scaled.noise)
-        levels = self.levels.predict(scaled, points, threads)
-        if self.blend is not None:
-            levels = self.blend.apply(levels, estimate, scaled.noise_share)
+        rows = Known(
+            inputs, replace(estimate, value=estimate.value + shift.mean), shift.variance, timing
+        )
+        if self.timeline:
+            rows = self.timeline.add(rows, timing, band.location.warp)
+        scaled, levels = band.predict(rows, threads)
         return Prediction(scaled.location, scaled.scale, levels, estimate.nearest)
-
-    def _integrate(
-        self, gaps: Gaps, X: Array, inputs: Inputs, levels: Array, question: Question, threads: int
-    ) -> None:
-        """Replace the `levels` of the rows that leave some input open."""
-        states = self.inputs.encoding.states(X, gaps.features)
-        if not states.any():
-            return
-        for rows, standard, novelty in gaps.complete(inputs, states, self.inputs.warp):
-            shape = standard.shape[:2]
-            labels = inputs.labels[rows].repeat(shape[1], axis=0)
-            draws = self.inputs.from_standard(standard.reshape(len(labels), -1), labels)
-            found = self._predict_complete(draws, question, threads)
-            locations, scales = found.location.reshape(shape), found.scale.reshape(shape)
-            levels[rows] = gaps.draw_shares @ found.levels.reshape(*shape, -1)
-            levels[rows] += gaps.mix(locations, scales, novelty, question, threads)
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from kertile._model import settings
-from kertile._types import Array, Rows
+from kertile._types import Array, Flags, Rows
 
 
 class ByRow:
     """A dataclass whose fields are arrays with an entry for each row, or such dataclasses."""
 
-    def __getitem__(self, rows: Rows | slice) -> Self:
+    def __getitem__(self, rows: Rows | Flags | slice) -> Self:
         return type(self)(**{name: part[rows] for name, part in vars(self).items()})
 
     def __setitem__(self, rows: Rows | slice, other: Self) -> None:

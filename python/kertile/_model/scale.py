@@ -30,9 +30,13 @@ class Features:
     least_scatter: float
     reach: float  # The centre is clipped softly here, so that a rare group has no great leverage.
 
+    def _centre(self, rows: Known) -> Array:
+        return soft_clip(rows.estimate.value - settings.UNSHIFT * rows.timing.shift, self.reach)
+
     def for_spread(self, rows: Known, location: Array) -> Array:
         estimate = rows.estimate
-        features = [rows.inputs.bounded[:, self.inputs], soft_clip(estimate.value, self.reach)]
+        features = [rows.inputs.bounded[:, self.inputs], self._centre(rows)]
+        features.append(rows.timing.horizon)
         if self.local:
             scatter = np.hypot(estimate.local_spread, estimate.local_mean - location)
             features += [estimate.distance, np.log(scatter + self.least_scatter)]
@@ -41,9 +45,10 @@ class Features:
     def for_levels(self, rows: Known, location: Array, noise: Array) -> Array:
         # None is standardised: a held-out centre that barely varies gives its row's target away.
         lean = self.local * np.arcsinh((rows.estimate.local_mean - location) / noise)
-        size = settings.SPREAD_WEIGHT * np.log(noise)
+        size = settings.SPREAD_WEIGHT * np.log(noise / rows.timing.unit)
         relevant = rows.inputs.bounded[:, self.inputs] * self.input_scales
-        return np.column_stack([soft_clip(rows.estimate.value, self.reach), size, lean, relevant])
+        horizon = settings.HORIZON_WEIGHT * rows.timing.horizon
+        return np.column_stack([self._centre(rows), size, lean, relevant, horizon])
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,9 @@ class Scale:
 
     def predict(self, rows: Known, location: Array) -> Scaled:
         noise = self.spread.predict(self.features.for_spread(rows, location), rows.inputs.labels)
-        noise *= self.growth.factor(rows.inputs.standard[:, self.features.inputs])
+        noise *= rows.timing.unit * self.growth.factor(
+            rows.inputs.standard[:, self.features.inputs]
+        )
         known = self.uncertainty.predict(rows) + self.uncertainty.least
         return _combine(location, noise, known, _slope(self.warp, location), self.pivot)
 
@@ -121,8 +128,9 @@ def fit_scale(
     slope, misses = _slope(location.warp, centre), np.abs(rows.pulled_in - centre)
     least_scatter = settings.LEAST_SCATTER * (np.average(misses, weights=rows.weights) + 1e-12)
     uncertainty = _fit_uncertainty(known.estimate.variance, misses / slope)
+    unit, unknown = known.timing.unit, uncertainty.predict(known)
     sizes = Sizes(
-        misses / slope, uncertainty.predict(known), rows.weights, known.inputs.labels, redundancy
+        misses / slope / unit, unknown / unit**2, rows.weights, known.inputs.labels, redundancy
     )
     inputs = np.argsort(-relevance, kind="stable")[: settings.SPREAD_INPUTS]
     fits = []
@@ -133,10 +141,10 @@ def fit_scale(
         is_input = np.arange(table.shape[1]) < len(inputs)
         narrowest = np.where(is_input, settings.INPUT_STEP, settings.OTHER_STEP)
         spread, noise = fit_spread(table, narrowest, sizes)
-        fits.append((features, spread, noise, slope * np.sqrt(noise**2 + sizes.known)))
+        fits.append((features, spread, noise, slope * unit * np.sqrt(noise**2 + sizes.known)))
     plain, local_too = (deviance(misses, scale) * rows.weights for *_, scale in fits)
     features, spread, noise, scale = fits[is_clear_gain(plain - local_too, margin)]
     growth = fit_growth(known.inputs.standard[:, inputs], noise)
     pivot = loss.sample_levels((rows.y - centre) / scale, rows.weights, [0.5])[0]
-    scaled = _combine(centre, noise, sizes.known, slope, pivot)
+    scaled = _combine(centre, unit * noise, unknown, slope, pivot)
     return Scale(features, spread, growth, uncertainty, pivot, location.warp), scaled

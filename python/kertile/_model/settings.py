@@ -102,6 +102,30 @@ FOLD_STEPS = 8  # with this many steps after its first round, and as many for th
 ROWS_AN_INPUT = 2  # With fewer, any number of rows is few.
 MOST_OPTIMISM = 4.0  # An estimate above it is noise from a handful of groups.
 
+# Time.
+HISTORY = 4.0
+FARTHEST_TIME = 1e6
+LEAST_WAVE = 1.9
+LEAST_TURNS = 0.65
+HARMONICS = (6, 3, 6)
+WAVE_POWERS = (2.0, 0.0)
+SLOPE_MEMORIES = (0.1,)
+LEAST_MEMORY, MOST_MEMORY, MEMORY_RATIO = 1e-6, 0.1, 6.0
+DRIFT_SHARE, SLOPE_SHARE, BEND_SHARE, SWING_SHARE = 0.1, 0.3, 0.03, 0.03
+MEMORY_SHARE, SEASON_SHARE, SEASON_DRIFT_SHARE, NOISE_SHARE = 0.03, 0.03, 0.01, 0.3
+TIME_PRIOR, TIME_REACH, TIME_TOLERANCE = 2.5, 20.0, 0.1
+LEARNING_KNOTS, LEARNING_SERIES = 3000, 16
+TREND_STEPS, TIME_STEPS = (12,), (15, 15)
+LEAST_PRESENCE, KEY_GAIN, PANEL_SHARE = 0.05, 1.2, 0.9
+WITHIN_STEPS = 8
+PERIODS, LEAST_PERIOD, PERIOD_FOLDS = 40, 4, 3
+LOG_SHARES = (0.5, 1.0)
+TIME_SKEWS = (-2.5, -1.0, 0.5, 1.0, 1.7, 2.5, 4.0, 6.0, 12.0, 25.0)
+TIME_SKEW_COST, WARP_EVIDENCE, GROWTH_REACH, LEAST_LEFT = 0.03, 3.0, 2.0, 1e-6
+LEAST_HISTORY, MOST_HORIZON, LEAST_FORECASTS, MOST_FORECASTS = 0.3, 0.2, 1500, 20_000
+HORIZON_WEIGHT = 0.3
+RUN_SIZE, DEPENDENT, GROUPED, INSTANT, UNSHIFT = 1.0, False, False, False, 1.0
+
 # Random effects.
 EFFECT_ROUNDS = 4  # The variance between values has settled by then,
 EFFECT_SWEEPS = 3  # the columns have shared out what they have in common,

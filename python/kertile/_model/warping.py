@@ -115,6 +115,9 @@ class WarpFamily:
         return TargetWarp(bend, bent.mean(), bent.std() or 1.0, (low, high))
 
 
+UNWARPED = WarpFamily(np.array([-1.0, 1.0]), (-1.0, 1.0), (0.0, 0.0))
+
+
 def _lower_end(rising: Array) -> tuple[float, float]:
     """Return the lower bound, and the most skew.
 

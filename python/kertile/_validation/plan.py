@@ -29,6 +29,12 @@ class Validation:
     clusters: Rows  # Rows with the same number may have much the same error.
     cluster_size: float  # How many rows are held out together because they may be alike.
 
+    def by_runs(self, runs: Rows, size: float, dependent: bool) -> "Validation":
+        """Hold out runs of rows that follow one another, unless the user has said what to."""
+        if self.splits or self.groups is not None:
+            return self
+        return replace(self, dependent=dependent, folds=runs, clusters=runs, cluster_size=size)
+
     def splits_among(self, rows: Rows) -> list[Split]:
         """Return splits of `rows`, by their places in it: the user's, or else a few folds."""
         if self.refits or len(self.splits) <= _MOST_FOLDS:

@@ -25,7 +25,7 @@ class Pilot:
     factors: Array  # by this much.
 
 
-def _outlier_factors(residual: Array, variance: Array, noise: Array) -> Array:
+def outlier_factors(residual: Array, variance: Array, noise: Array) -> Array:
     factors = np.ones(len(noise))
     for _ in range(settings.OUTLIER_ROUNDS):
         share = 1 / (1 + variance / (noise * factors))
@@ -64,7 +64,7 @@ def fit_pilot(
     )
     (residuals, variance), factors = np.zeros((2, len(noise))), np.ones(len(noise))
     uncertain = np.maximum(1 / precision - noise[rows], 0)
-    factors[rows] = _outlier_factors(coef / precision, uncertain, noise[rows])
+    factors[rows] = outlier_factors(coef / precision, uncertain, noise[rows])
     residuals[rows], variance[rows] = residual, np.maximum(uncertain - shift.variance[rows], 0)
     return Pilot(residuals, variance, noise * factors, factors)
 

@@ -112,8 +112,8 @@ def _cross_fit(
     return search, search.warp.apply(fresh) - search.warp.apply(search.held_out())
 
 
-def learn_kernel(sample: Sample, job: Job) -> Learned:
-    warps, kept = fit_warp_family(np.sort(sample.y)), _learning_rows(sample.weights)
+def learn_kernel(sample: Sample, job: Job, warps: WarpFamily | None = None) -> Learned:
+    warps, kept = warps or fit_warp_family(np.sort(sample.y)), _learning_rows(sample.weights)
     optimism, corrections, some = 1.0, np.zeros(len(sample)), sample[kept]
     few = max(settings.FEW_ROWS, settings.ROWS_AN_INPUT * some.inputs.bounded.shape[1])
     if len(some) < min(few, settings.BLOCK_ROWS) and (

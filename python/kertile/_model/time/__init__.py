@@ -1,0 +1,1 @@
+"""The part of the centre that depends on when a row happened."""

@@ -1,0 +1,108 @@
+"""Series that follow one process independently: one for all rows, or one for each value of a key."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kertile import _core
+from kertile._model.effects import Normal
+from kertile._model.sampling import ByRow
+from kertile._model.time.process import Process
+from kertile._types import Array, Rows
+
+
+@dataclass(frozen=True)
+class Knots(ByRow):
+    """The mean of the rows of one series at one time. Ordered by series, and then by time."""
+
+    series: Rows
+    times: Array
+    values: Array
+    weights: Array  # A knot without any only asks for an estimate.
+
+
+def gather(series: Rows, times: Array, values: Array, weights: Array) -> tuple[Knots, Rows]:
+    """Also return each row's knot."""
+    distinct, moments = np.unique(times, return_inverse=True)
+    codes, places = np.unique(series * len(distinct) + moments, return_inverse=True)
+    mass = np.bincount(places, weights).astype(float)
+    means = np.bincount(places, weights * values) / np.where(mass, mass, 1)
+    return Knots(codes // len(distinct), distinct[codes % len(distinct)], means, mass), places
+
+
+def series_bounds(series: Rows) -> Rows:
+    return np.r_[0, np.flatnonzero(np.diff(series)) + 1, len(series)]
+
+
+def timing(process: Process, times: Array) -> tuple[Array, Array, Rows]:
+    """Return the core's times, loadings and moments."""
+    distinct, moments = np.unique(times, return_inverse=True)
+    return process.clock.read(distinct), process.loadings(distinct), moments
+
+
+@dataclass(frozen=True)
+class Layer:
+    process: Process
+    noise: float  # The variance of a row of weight 1.
+    knots: Knots
+
+    def smooth(self, knots: Knots, threads: int) -> Normal:
+        """Estimate each of these knots from the others."""
+        return Normal(*_core.smooth(*self._arguments(knots), threads)[:2])
+
+    def without_own_row(self, places: Rows, values: Array, weights: Array, threads: int) -> Normal:
+        """Estimate each of the rows that were gathered into the knots at these places."""
+        mean, variance = (part[places] for part in self.smooth(self.knots, threads))
+        own = self.knots[places]
+        others = np.maximum(own.weights - weights, 0) / self.noise
+        pull = (own.weights * (own.values - mean) - weights * (values - mean)) / self.noise
+        variance = variance / (1 + variance * others)
+        return Normal(mean + variance * pull * (others > 0), variance)
+
+    def predict(self, series: Rows, times: Array, threads: int) -> Normal:
+        """A series that has no knots gets the prior."""
+        asked, places = gather(series, times, *np.zeros((2, len(times))))
+        found = np.empty((2, len(asked.times)))
+        ends = self._beliefs[:, 0].take(asked.series, mode="clip")
+        is_later = self.process.clock.read(asked.times) >= ends
+        if is_later.any():
+            later = asked[is_later]
+            beliefs = self._beliefs.take(np.unique(later.series), axis=0, mode="clip")
+            found[:, is_later] = _core.forecast(*self._arguments(later), beliefs, threads)[:2]
+        if not is_later.all():
+            earlier = asked[~is_later]
+            merged, order = self._with(earlier, earlier.times)
+            found[:, ~is_later] = np.array(self.smooth(merged, threads))[:, order]
+        return Normal(*found[:, places])
+
+    def replay(self, series: Rows, times: Array, origins: Array, threads: int) -> Normal:
+        """Forecast each time from the knots up to its origin."""
+        merged, order = self._with(Knots(series, times, *np.zeros((2, len(times)))), origins)
+        return Normal(*(part[order] for part in self._filter(merged, threads)[:2]))
+
+    @cached_property
+    def _beliefs(self) -> Array:
+        """Where each series ends. The last row is the prior, for new series."""
+        ends = self._filter(self.knots, 1)[2]
+        return np.vstack([ends, np.zeros(ends.shape[1])])
+
+    def _filter(self, knots: Knots, threads: int) -> tuple[Array, Array, Array]:
+        size, count = len(self.process.rates), len(series_bounds(knots.series)) - 1
+        priors = np.zeros((count, 1 + size + size**2))
+        return _core.forecast(*self._arguments(knots), priors, threads)
+
+    def _with(self, asked: Knots, after: Array) -> tuple[Knots, Rows]:
+        """Put the knots that are asked for among their series', each after a time. Say where."""
+        known = self.knots[np.isin(self.knots.series, asked.series)]
+        both = Knots(
+            *map(np.concatenate, zip(vars(known).values(), vars(asked).values(), strict=True))
+        )
+        order = np.lexsort([np.r_[known.times, after], both.series])
+        return both[order], np.argsort(order)[len(known.times) :]
+
+    def _arguments(self, knots: Knots) -> tuple[list, Array, Array, Rows, Array, Array, Rows]:
+        with np.errstate(divide="ignore"):
+            noise = self.noise / knots.weights
+        timed = timing(self.process, knots.times)
+        return self.process.states(), *timed, knots.values, noise, series_bounds(knots.series)

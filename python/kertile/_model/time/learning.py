@@ -1,0 +1,152 @@
+"""Learns a layer's amplitudes by marginal likelihood."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+
+from kertile import _core
+from kertile._model import settings
+from kertile._model.sampling import evenly
+from kertile._model.time.layer import Knots, Layer, gather, series_bounds, timing
+from kertile._model.time.process import Clock, Terms, make_terms
+from kertile._types import Array, Rows
+
+
+class LayerFit(NamedTuple):
+    layer: Layer
+    places: Rows  # Each row's knot.
+    logarithms: Array  # Of the amplitudes and the noise, to go on from.
+    slopes: Array  # Of the regressors.
+
+
+def _variogram(knots: Knots, lag: float) -> float:
+    if lag == np.inf:
+        return float(np.mean(knots.values**2)) + settings.ROUNDING_NOISE
+    length = len(knots.times) / (knots.series.max() + 1)
+    apart = max(int(min(lag, 0.5) * length), 1)
+    pairs = knots.series[apart:] == knots.series[:-apart]
+    if not pairs.any():
+        return _variogram(knots, np.inf)
+    squares = (knots.values[apart:] - knots.values[:-apart])[pairs] ** 2
+    return float(squares.mean() / 2) + settings.ROUNDING_NOISE
+
+
+def _learning_knots(knots: Knots) -> Rows:
+    """Take some series. Of each, take the latest knots, which show its memory, and some others."""
+    bounds, most = series_bounds(knots.series), settings.LEARNING_KNOTS
+    count = max(most * (len(bounds) - 1) // len(knots.times), settings.LEARNING_SERIES)
+    chosen = evenly(len(bounds) - 1, count)
+    half = max(
+        most // len(chosen) // 2, int(np.median(np.diff(bounds))) * (len(knots.times) <= most), 1
+    )
+    parts = []
+    for first, last in zip(bounds[chosen], bounds[chosen + 1], strict=True):
+        older = max(last - first - half, 0)
+        # Not evenly, or the stride could hide a season.
+        kept = np.sort(np.argsort(np.arange(older) * (np.sqrt(5) - 1) / 2 % 1)[:half])
+        parts += [first + kept, np.arange(first + older, last)]
+    return np.concatenate(parts)
+
+
+@dataclass(frozen=True)
+class _Objective:
+    """Minus the log posterior. The vector is the logarithms, and then the regressors' slopes."""
+
+    terms: Terms
+    knots: Knots
+    timed: tuple[Array, Array, Rows]
+    columns: Array  # The knots' values and regressors,
+    scatter: Array  # and the products of their rows' deviations from them,
+    freedom: float  # which have so many degrees of freedom.
+    middles: Array
+    threads: int
+
+    def __call__(self, vector: Array) -> tuple[float, Array]:
+        logarithms, mix = vector[: len(self.middles)], np.r_[1, -vector[len(self.middles) :]]
+        amplitudes, noise = np.exp(logarithms[:-1]), np.exp(logarithms[-1])
+        values, noises = self.columns @ mix, noise / self.knots.weights
+        mean, variance, value, by_start, by_diffusion = _core.smooth(
+            self.terms.weighted(amplitudes).states(),
+            *self.timed,
+            values,
+            noises,
+            series_bounds(self.knots.series),
+            self.threads,
+        )
+        precision = 1 / (variance + noises)
+        coef, within = (values - mean) * precision, self.scatter @ mix / noise
+        by_noise = ((precision - coef**2) @ noises + self.freedom - mix @ within) / 2
+        by_term = (self.terms.starts @ by_start + self.terms.diffusions @ by_diffusion) * amplitudes
+        pull = (logarithms - self.middles) / settings.TIME_PRIOR**2
+        value += (
+            self.freedom * logarithms[-1] + mix @ within + (logarithms - self.middles) @ pull
+        ) / 2
+        return value, np.r_[np.r_[by_term, by_noise] + pull, -(coef @ self.columns + within)[1:]]
+
+
+def learn_layer(
+    clock: Clock,
+    series: Rows,
+    times: Array,
+    columns: Array,
+    weights: Array,
+    start: Array | None,
+    steps: int,
+    threads: int,
+) -> LayerFit:
+    """The first of the `columns` has the values. Any others are regressors, to be taken off them."""
+    knots, places = gather(series, times, columns[:, 0], weights)
+    means = np.column_stack(
+        [np.bincount(places, weights * column) / knots.weights for column in columns.T]
+    )
+    some = _learning_knots(knots)
+    rows = np.flatnonzero(np.isin(places, some))
+    deviations = columns[rows] - means[places[rows]]
+    scatter, freedom = (deviations.T * weights[rows]) @ deviations, len(rows) - len(some)
+    terms = make_terms(clock, lambda lag: _variogram(knots, lag), freedom > 0)
+    noise = (scatter[0, 0] + _variogram(knots, 0)) / (freedom + 1)
+    middles = np.log(np.r_[terms.usual, settings.NOISE_SHARE * noise])
+    timed = timing(terms.process, knots.times[some])
+    objective = _Objective(
+        terms, knots[some], timed, means[some], scatter, freedom, middles, threads
+    )
+
+    # The noise and the slopes are far better known than the amplitudes, so they take shorter steps.
+    sizes = np.sqrt(np.sum(np.diff(means[some, 1:], axis=0) ** 2, axis=0) + scatter.diagonal()[1:])
+    units = np.r_[
+        np.ones(len(middles) - 1),
+        (1 + freedom / len(some) * 10) ** -0.5 / 3,
+        3 * np.sqrt(noise) / (sizes + 1e-9),
+    ]
+    first, low, high = np.tile([[0], [-np.inf], [np.inf]], len(units))
+    reach = settings.TIME_REACH
+    low[: len(middles)], high[: len(middles)] = middles - reach, middles + reach / 2
+    low[len(middles) - 1] = max(low[len(middles) - 1], np.log(settings.ROUNDING_NOISE))
+    first[: len(middles)] = middles if start is None else start
+
+    def scaled(vector: Array) -> tuple[float, Array]:
+        value, slopes = objective(vector * units)
+        return value, slopes * units
+
+    options = {
+        "maxfun": steps,
+        "maxiter": steps,
+        "maxcor": 30,
+        "ftol": 0,
+        "gtol": settings.TIME_TOLERANCE,
+    }
+    found = minimize(
+        scaled,
+        first / units,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds(low / units, high / units),
+        options=options,
+    )
+    logarithms, slopes = np.split(found.x * units, [len(middles)])
+    amplitudes = np.exp(logarithms)
+    knots = Knots(knots.series, knots.times, means @ np.r_[1, -slopes], knots.weights)
+    layer = Layer(terms.weighted(amplitudes[:-1]), amplitudes[-1], knots)
+    return LayerFit(layer, places, logarithms, slopes)

@@ -1,0 +1,162 @@
+"""What time adds to a row's centre: a layer that all rows share, and one for each series."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kertile._model import settings
+from kertile._model.effects import Normal
+from kertile._model.encoding import Numbers
+from kertile._model.kernel.blocks import outlier_factors
+from kertile._model.location import Known, Location, Timing
+from kertile._model.time.keys import Key
+from kertile._model.time.layer import Layer
+from kertile._model.time.learning import LayerFit, learn_layer
+from kertile._model.time.process import Clock
+from kertile._model.warping import TargetWarp
+from kertile._types import Array, Rows
+
+
+@dataclass(frozen=True)
+class Dated:
+    """Training rows that have a time."""
+
+    clock: Clock
+    times: Array
+    series: list[Rows]  # In each layer.
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Layers:
+    layers: list[Layer]
+    precisions: Array  # Of the noise, in each of the last layer's series and then in a new one.
+
+    def total(self, parts: list[Normal], series: Rows) -> Normal:
+        """Add up the layers, and the noise of a row in this series of the last."""
+        mean, variance = np.sum(parts, axis=0)
+        return Normal(
+            mean, variance + self.layers[-1].noise / self.precisions.take(series, mode="clip")
+        )
+
+    def predict(self, series: list[Rows], times: Array, threads: int) -> Normal:
+        pairs = zip(self.layers, series, strict=True)
+        return self.total([layer.predict(own, times, threads) for layer, own in pairs], series[-1])
+
+    def replay(self, series: list[Rows], times: Array, origins: Array, threads: int) -> Normal:
+        pairs = zip(self.layers, series, strict=True)
+        parts = [layer.replay(own, times, origins, threads) for layer, own in pairs]
+        return self.total(parts, series[-1])
+
+
+def _first_parts(rows: Dated, values: Array) -> Array:
+    """Each series' level apart from the others', or one that joins late would move them all."""
+    parts, moments = (
+        np.zeros((len(rows.series), len(values))),
+        np.unique(rows.times, return_inverse=True)[1],
+    )
+    for _ in range(settings.EFFECT_ROUNDS * (len(parts) > 1)):
+        for part, codes in zip(parts[::-1], (rows.series[-1], moments), strict=True):
+            left = values - parts.sum(axis=0) + part
+            part[:] = (np.bincount(codes, rows.weights * left) / np.bincount(codes, rows.weights))[
+                codes
+            ]
+            if codes is not moments:
+                part -= part.mean()
+    return parts
+
+
+def fit_layers(
+    rows: Dated, columns: Array, steps: tuple[int, ...], threads: int
+) -> tuple[Layers, Normal]:
+    """Let the layers take turns at what the others leave. Also estimate each row without it.
+
+    The first column has the values, and any others are regressors. Between the rounds, outliers and
+    noisy series lose weight.
+    """
+    values, regressors = columns[:, 0], columns[:, 1:]
+    parts, last = _first_parts(rows, values), rows.series[-1]
+    found = [Normal(part, part) for part in parts]
+    weights, precisions = rows.weights, np.ones(last.max() + 2)
+    fits: dict[int, LayerFit] = {}
+    for turn, count in enumerate(steps):
+        if turn:
+            noise = fits[len(found) - 1].layer.noise / rows.weights
+            residuals, variance = values - sum(part.mean for part in found), found[-1].variance
+            if len(found) > 1:
+                squares = np.minimum(residuals**2 / (noise + variance), settings.LARGEST_RATIO**2)
+                prior, size = settings.TAIL_DEGREES, len(precisions)
+                precisions = (prior + np.bincount(last, minlength=size)) / (
+                    prior + np.bincount(last, squares, size)
+                )
+            factors = outlier_factors(residuals, variance, noise / precisions[last])
+            weights = rows.weights * precisions[last] / factors
+        for index, series in enumerate(rows.series):
+            left = values - sum(part.mean for part in found) + found[index].mean
+            given = regressors if index == len(found) - 1 else regressors[:, :0]
+            start = fits[index].logarithms if turn else None
+            fits[index] = fit = learn_layer(
+                rows.clock,
+                series,
+                rows.times,
+                np.column_stack([left, given]),
+                weights,
+                start,
+                count,
+                threads,
+            )
+            values, left = values - given @ fit.slopes, left - given @ fit.slopes
+            found[index] = fit.layer.without_own_row(fit.places, left, weights, threads)
+    layers = Layers([fit.layer for fit in fits.values()], precisions)
+    return layers, layers.total(found, last)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    column: int
+    reader: Numbers
+    keys: list[Key]
+    layers: Layers
+    location: Location  # Of the kernel's part, which the layers were fitted beside.
+    usual: float  # The variance of a row among the training rows.
+    anytime: tuple[float, float]  # The mean and the variance of a row without a time.
+
+    def horizons(self, times: Array) -> Array:
+        """Return how far each time is from the nearest in training, and 0 if it is among them."""
+        known = self.layers.layers[0].knots.times
+        after = np.searchsorted(known, times)
+        gaps = np.abs(times - known.take([after - 1, after], mode="clip")).min(axis=0)
+        clock = self.layers.layers[0].process.clock
+        is_within = (
+            (known[0] <= times)
+            & (times <= known[-1])
+            & (gaps <= settings.WITHIN_STEPS * clock.step)
+        )
+        return np.where(is_within, 0, np.nan_to_num(gaps, nan=clock.span))
+
+    def timing(self, found: Normal, horizons: Array) -> Timing:
+        step = self.layers.layers[0].process.clock.step
+        return Timing(
+            found.mean, np.sqrt(found.variance / self.usual), np.log1p(horizons / step)[:, None]
+        )
+
+    def add(self, rows: Known, timing: Timing, unwarp: TargetWarp | None) -> Known:
+        """Move what the kernel and the neighbours say by what time adds."""
+        estimate = rows.estimate
+        mean, levels = (
+            estimate.local_mean + timing.shift,
+            estimate.local_levels + timing.shift[:, None],
+        )
+        if unwarp:
+            mean, levels = unwarp.invert(mean), unwarp.invert(levels)
+        value = self.location.predict(estimate) + timing.shift
+        estimate = replace(estimate, value=value, local_mean=mean, local_levels=levels)
+        return replace(rows, estimate=estimate, timing=timing)
+
+    def predict(self, X: Array, threads: int) -> Timing:
+        times = np.where(self.reader.is_missing(X[:, self.column]), np.nan, X[:, self.column])
+        found, dated = np.tile(np.array(self.anytime)[:, None], len(X)), ~np.isnan(times)
+        if dated.any():
+            series = [key.series(X[dated]) for key in self.keys]
+            found[:, dated] = self.layers.predict(series, times[dated], threads)
+        return self.timing(Normal(*found), self.horizons(times))
