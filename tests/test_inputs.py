@@ -92,7 +92,7 @@ def test_a_bad_level_shows_the_value_and_the_range(kind, level):
         ("y", pd.array([None, *range(19)], dtype="Int64")),
         ("y", np.arange(20) * 1j),
         ("y", np.arange(20).astype("datetime64[D]")),
-        ("y", np.ones((20, 2))),
+        ("y", np.ones((20, 2, 2))),
         ("y", np.ones(19)),
         ("y", None),
         *[("sample_weight", with_entry(np.ones(20), w)) for w in (np.nan, np.inf, -1.0)],

@@ -1,14 +1,17 @@
 """What all four estimators share: checks, an all-or-nothing fit, clipping and ordering."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
-from kertile._estimators.saved import Saved, is_fitted_name
+from kertile._estimators.saved import Saved
+from kertile._estimators.targets import draft_of, per_target, several_targets
 from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.data import TrainingData, check_rows, check_size
 from kertile._inputs.holders import Named, unpack
@@ -28,12 +31,14 @@ from kertile._validation.splits import Splitter, check_cv
 from kertile.metrics import d2_score
 
 _Number = TypeVar("_Number", bound=np.generic)
+_SHARED_BY_TARGETS = {"levels_", "n_features_in_", "feature_names_in_", "time_"}
 
 
 class LevelEstimator(RegressorMixin, Saved, ABC):
     """Predicts one or several levels of y given X.
 
     Subclasses work on `_distinct_levels_`, which ascend; callers see their own order, `levels_`.
+    They see one target: a public method serves several through `per_target`.
     """
 
     _loss: ClassVar[Loss]
@@ -49,6 +54,7 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
     n_features_in_: int
     feature_names_in_: Names
     levels_: Array | float
+    estimators_: list["LevelEstimator"]  # Only with several targets, and then nothing below.
     clip_: tuple[float, float]
     _distinct_levels_: Array
     _columns_: Rows  # The place of each of the caller's levels among them.
@@ -65,6 +71,11 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
     @abstractmethod
     def _predict(self, X: Array) -> Array:
         """Return a new array with a column for each distinct level, unclipped and unordered."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
     def _unpack(self, X: Table, *, reset: bool) -> Any:
         """Unpack X. If it is `Named`, which scikit-learn cannot read, also see to its names."""
@@ -100,13 +111,30 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
 
         A row's `sample_weight` multiplies its loss, and a weight of 0 leaves it out. Rows with the
         same label in `groups` stay on the same side of every validation split, unless `cv`
-        goes forward in time.
+        goes forward in time. A `y` of several columns gets a model for each, in `estimators_`.
         """
-        draft = object.__new__(type(self))
-        draft.__dict__ = {k: v for k, v in vars(self).items() if not is_fitted_name(k)}
-        draft._check_and_fit(X, y, sample_weight, groups)
+        draft = draft_of(self)
+        if targets := several_targets(y):
+            draft._fit_each(X, targets, sample_weight, groups)
+        else:
+            draft._check_and_fit(X, y, sample_weight, groups)
         self.__dict__ = draft.__dict__
         return self
+
+    def _fit_each(
+        self,
+        X: Table,
+        targets: list[Array],
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+    ) -> None:
+        cv = list(self.cv) if isinstance(self.cv, Iterator) else self.cv
+        self.estimators_ = [draft_of(self) for _ in targets]
+        for model, target in zip(self.estimators_, targets, strict=True):
+            model.cv = cv
+            model._check_and_fit(X, target, sample_weight, groups)
+        for name in vars(model).keys() & _SHARED_BY_TARGETS:
+            setattr(self, name, getattr(model, name))
 
     def _check_and_fit(
         self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
@@ -130,15 +158,21 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
     ) -> TrainingData:
         return check_rows(self._read_features(X, reset=True), y, sample_weight, groups)
 
+    @per_target
     def predict(self, X: Table) -> Array:
         """Return shape `(n,)` for one level, or `(n, k)` in the order of a sequence of levels.
 
-        A higher level's prediction is never below a lower one's.
+        A higher level's prediction is never below a lower one's. With t targets, the shapes are
+        `(n, t)` and `(n, t, k)`, and every other method's result gains that axis too.
         """
         return self._in_callers_order(self._predict_ordered(X))
 
+    @per_target
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return D², the share of the best constant's loss that this model saves."""
+        """Return D², the share of the best constant's loss that this model saves.
+
+        With several targets it is the mean of theirs.
+        """
         predictions = self.predict(X)
         return d2_score(
             y, predictions, levels=self.levels_, loss=self._loss.name, sample_weight=sample_weight
@@ -150,6 +184,8 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        if hasattr(self, "estimators_"):
+            raise ValueError("This model has several targets; make this call on its estimators_.")
 
     def _predict_ordered(self, X: Table) -> Array:
         """Return the final predictions, with a column for each of `_distinct_levels_`."""

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from kertile._estimators.base import LevelEstimator
+from kertile._estimators.targets import per_target
 from kertile._inputs.data import check_column
 from kertile._parameters import check_probability
 from kertile._types import Array, Rows, Table
@@ -21,6 +22,7 @@ class QuantileMixin(LevelEstimator):
 
     calibration_scores_: Array
 
+    @per_target
     def predict_interval(self, X: Table, coverage: float = 0.9) -> Array:
         """Return the lower and upper ends of a central interval, in shape `(n, 2)`.
 
@@ -45,6 +47,7 @@ class QuantileMixin(LevelEstimator):
         correction = scores[_conformal_rank(len(scores), coverage) - 1]
         return np.clip(_corrected(band, correction), *self._explicit_clip_)
 
+    @per_target
     def calibrate(self, X: Table, y: ArrayLike) -> Self:
         """Calibrate `predict_interval` on rows that `fit` has not seen, and return the estimator.
 
@@ -69,6 +72,7 @@ class QuantileMixin(LevelEstimator):
         self.calibration_scores_ = np.sort(scores, axis=0)
         return self
 
+    @per_target
     def cdf(self, X: Table, y: ArrayLike) -> Array:
         """Return the level at which `y`, one value or one a row, is the predicted quantile.
 

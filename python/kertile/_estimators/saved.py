@@ -60,7 +60,9 @@ class Saved(BaseEstimator):
     def _set_fitted(self, record: dict[str, Any]) -> None:
         types = self._fitted_types()
         names = {name.strip("_"): name for name in types}
-        needed = names.keys() - {"feature_names_in", "calibration_scores"}
+        needed = names.keys() - {"feature_names_in", "calibration_scores", "estimators"}
+        if "estimators" in record:
+            needed = {"estimators", "levels", "n_features_in"}
         if record and not needed <= record.keys() <= names.keys():
             raise RecordError(f"a {type(self).__name__} has other parts than {sorted(record)}")
         for key, part in record.items():
@@ -85,10 +87,7 @@ class Saved(BaseEstimator):
             "estimator": name,
             "parameters": {key: parameter_record(value) for key, value in parameters.items()},
             "requests": self._requests(),
-            "fitted": {
-                key: part._file_record() if isinstance(part, Saved) else part
-                for key, part in self._fitted_record().items()
-            },
+            "fitted": {key: _in_file(part) for key, part in self._fitted_record().items()},
         }
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -112,6 +111,12 @@ class Saved(BaseEstimator):
         self._set_fitted(state["fitted"])
 
 
+def _in_file(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_in_file(each) for each in part]
+    return part._file_record() if isinstance(part, Saved) else part
+
+
 def _build(record: dict[str, Any]) -> Saved:
     parameters = {key: parameter_value(part) for key, part in record["parameters"].items()}
     model = Saved._public[record["estimator"]](**parameters)
@@ -119,6 +124,10 @@ def _build(record: dict[str, Any]) -> Saved:
     fitted = record["fitted"]
     if "estimator" in fitted:
         fitted["estimator"] = _build(fitted["estimator"])
+    if "estimators" in fitted:
+        fitted["estimators"] = parts = [_build(part) for part in fitted["estimators"]]
+        if len(parts) < 2 or any(type(part) is not type(model) for part in parts):
+            raise RecordError("it does not hold a model for each of several targets")
     model._set_fitted(fitted)
     return model
 
