@@ -6,6 +6,7 @@ from sklearn.utils import check_random_state
 
 from kertile._estimators.intervals import QuantileMixin
 from kertile._estimators.tables import TableEstimator
+from kertile._estimators.targets import per_target
 from kertile._inputs.data import TrainingData
 from kertile._inputs.time import choose_time
 from kertile._losses import EXPECTILE, QUANTILE
@@ -55,6 +56,7 @@ class BaseRegressor(TableEstimator):
     feature_importances_: Array
     _model_: Model
 
+    @per_target
     def novelty(self, X: Table) -> Array:
         """Return 0 for each row that lies among the training rows, rising to 1 far from them.
 
