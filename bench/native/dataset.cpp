@@ -1,7 +1,10 @@
 #include "dataset.hpp"
 
+#include <algorithm>
+#include <cctype>
 #include <fstream>
 #include <random>
+#include <set>
 #include <stdexcept>
 
 #include "text.hpp"
@@ -53,9 +56,27 @@ char separator_of(const std::string& line) {
       "expected features and a target, between commas, semicolons or tabs, in plain UTF-8 text");
 }
 
+// A word, and not one that stands for a missing or infinite number.
+bool is_name(std::string field) {
+  static const std::set<std::string> gaps = {"na",  "nan",     "nat", "null",    "none",
+                                             "nil", "missing", "inf", "infinity"};
+  if (as_number(field)) return false;
+  const auto is_sign = [](unsigned char letter) { return letter < 128 && !std::isalpha(letter); };
+  field.erase(std::remove_if(field.begin(), field.end(), is_sign), field.end());
+  for (char& letter : field) letter = static_cast<char>(std::tolower(letter & 255));
+  return !field.empty() && gaps.count(field) == 0;
+}
+
+// Features may be named by whole numbers if the target has a name. Any other line with numbers in
+// it is data, whose faults must be reported.
 bool is_header(const Fields& fields) {
-  const auto is_name = [](const std::string& field) { return !field.empty() && !as_number(field); };
+  const bool target_is_named = is_name(fields.back());
+  const auto is_data = [&](const std::string& field) {
+    const bool is_whole = field.find_first_not_of("0123456789") == std::string::npos;
+    return as_number(field) && !(is_whole && target_is_named);
+  };
   if (std::none_of(fields.begin(), fields.end(), is_name)) return false;
+  if (std::any_of(fields.begin(), fields.end(), is_data)) return false;
   const auto blank = std::find(fields.begin(), fields.end(), "");
   if (blank == fields.end()) return true;
   throw std::invalid_argument("column " + std::to_string(blank - fields.begin() + 1) +
