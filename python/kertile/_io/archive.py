@@ -48,6 +48,8 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
+        with suppress(OSError):
+            draft.chmod(0o600)  # Windows deletes no file that is read-only.
         draft.unlink(missing_ok=True)
 
 
@@ -58,7 +60,9 @@ def write_archive(path: str | os.PathLike[str], record: Any) -> None:
 
         def add(name: str, content: bytes) -> None:
             digests[name] = hashlib.sha256(content).hexdigest()
-            archive.writestr(zipfile.ZipInfo(name), content)
+            member = zipfile.ZipInfo(name)
+            member.create_system = 3  # Unix, on Windows too.
+            archive.writestr(member, content)
 
         def plain(value: Any) -> Any:
             if isinstance(value, dict):
