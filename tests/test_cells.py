@@ -88,8 +88,9 @@ def tasks_run(client):
 def test_a_cluster_gives_the_local_predictions(client, job):
     X, y, local = job
     with joblib.parallel_config(backend="dask"):
-        model = QuantileRegressor(LEVELS, **SMALL).fit(X, y)
-    assert tasks_run(client) > 1
+        model = QuantileRegressor(LEVELS, **SMALL | {"n_jobs": 1}).fit(X, y)
+    busy = client.run(lambda dask_worker: dask_worker.state.executed_count > 0)
+    assert list(busy.values()) == [True, True]  # The cluster decides how many, and not n_jobs.
     assert_allclose(model.predict(X[:500]), local, atol=1e-9)
 
 
@@ -101,7 +102,7 @@ def test_a_fit_outlives_a_worker(client, job):
     def kill_once_cells_are_running():
         while not done.is_set():
             if tasks_run(client) > before:
-                os.kill(victim, signal.SIGKILL)
+                os.kill(victim, signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
                 return killed.set()
             time.sleep(0.002)
 

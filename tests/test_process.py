@@ -28,7 +28,7 @@ MEMORY = """
 
 def test_ctrl_c_stops_a_fit_and_a_later_fit_works():
     run_python("""
-        import os, signal, threading, time
+        import signal, threading, time
         import numpy as np
         from samples import *
 
@@ -39,7 +39,7 @@ def test_ctrl_c_stops_a_fit_and_a_later_fit_works():
         def interrupt():
             global work_at_signal
             work_at_signal = time.process_time()
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
 
         for kind in ESTIMATORS:
             model = kind(LEVELS, n_jobs=2, **({"lam": 1e-12} if kind in SVRS else {}))
@@ -153,6 +153,7 @@ def test_python_exits_cleanly_while_a_daemon_thread_is_stuck_in_a_callback():
 
 
 @linux_only
+@pytest.mark.skipif(sys.platform == "win32", reason="has no fork")
 def test_a_forked_pool_gets_the_parents_results():
     run_python("""
         import multiprocessing
@@ -169,6 +170,22 @@ def test_a_forked_pool_gets_the_parents_results():
         with multiprocessing.get_context("fork").Pool(2) as pool:
             for model, found in zip(models, pool.map(refit_and_predict, models)):
                 np.testing.assert_array_equal(found, [model.predict(GRID)] * 2)
+    """)
+
+
+def test_the_default_threads_keep_to_the_limit_of_a_joblib_worker():
+    run_python("""
+        import joblib
+
+        def threads_on_eight_processors():
+            from kertile import _runtime
+
+            _runtime._processors = lambda: 8
+            return [_runtime.thread_count(n_jobs) for n_jobs in (-1, -2, 5)]
+
+        with joblib.parallel_config("loky", inner_max_num_threads=3):
+            found = joblib.Parallel(2)([joblib.delayed(threads_on_eight_processors)()])
+        assert found == [[3, 2, 5]]
     """)
 
 

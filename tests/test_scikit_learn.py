@@ -1,14 +1,17 @@
 """The SVRs keep scikit-learn's contract, and all estimators work inside its tools."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
@@ -67,3 +70,25 @@ def test_set_params_acts_at_the_next_fit_and_not_before(kind):
     model.set_params(**{loss_of(kind): 0.5}, clip=0.1)
     assert_array_equal(model.predict(GRID), before)
     assert np.abs(model.fit(X, y).predict(GRID)).max() == 0.1
+
+
+@each_estimator
+@pytest.mark.parametrize("cv", [KFold(5), list(KFold(2).split(range(40)))])
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_splits_that_part_a_group_are_refused(kind, cv):
+    with pytest.raises(ValueError, match=r"cv does not keep groups together: split 0 .* 4 of them"):
+        kind(cv=cv).fit(*wave(40), groups=np.arange(40) % 4)
+
+
+@each_estimator
+def test_the_tags_say_what_is_taken(kind):
+    tags, y = get_tags(kind()).input_tags, wave(20)[1]
+    tables = {
+        "string": [["a"], ["b"]] * 10,
+        "categorical": pd.DataFrame({"a": ["a", "b"] * 10}, dtype="category"),
+        "allow_nan": [[np.nan], [1.0]] * 10,
+        "dict": [{"a": 0}, {"a": 1}] * 10,
+    }
+    for name, X in tables.items():
+        with nullcontext() if getattr(tags, name) else pytest.raises(ValueError, match="numbers"):
+            kind().fit(X, y)

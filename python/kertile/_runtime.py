@@ -32,11 +32,17 @@ _processors = cache(joblib.cpu_count)
 _blas_libraries = cache(lambda: ThreadpoolController().select(user_api="blas"))
 
 
+def _allowed_processors() -> int:
+    """joblib and Dask tell a worker its share of the processors as they tell OpenMP."""
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(int(limit), _processors()) if limit.isdecimal() and int(limit) else _processors()
+
+
 def thread_count(n_jobs: int | None) -> int:
-    """Return the threads that `n_jobs` means: None is 1, -1 all processors, -2 all but one."""
+    """Return the threads that `n_jobs` means: None is 1, -1 all that are allowed, -2 one fewer."""
     if n_jobs is None:
         return 1
-    return min(n_jobs, 64) if n_jobs > 0 else max(_processors() + 1 + n_jobs, 1)
+    return min(n_jobs, 64) if n_jobs > 0 else max(_allowed_processors() + 1 + n_jobs, 1)
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,8 @@ class _BlasLimit:
 
 
 _blas = _BlasLimit()
-os.register_at_fork(after_in_child=_blas.forget_users)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_blas.forget_users)
 
 
 @contextmanager
@@ -195,6 +202,7 @@ def run_tasks(
     """Yield `function(*each)` for each of `arguments`, in order, with BLAS at one thread.
 
     The tasks run on threads, or on the backend of `joblib.parallel_config` unless they are `local`.
+    A Dask cluster runs as many at once as its workers have threads, whatever `threads` is.
     `arguments` is read a few tasks ahead, possibly by another thread.
 
     The tasks stop when the iterator raises or is dropped. So loop over the call itself: a variable

@@ -59,6 +59,8 @@ class Splitter:
             raise ValueError(
                 "cv gave no split with weighted rows both to train and to validate on."
             )
+        if data.groups is not None:
+            _require_whole_groups(cv, usable, data.groups[kept])
         return usable
 
     def _folds(self, count: int, units: Rows) -> list[Split]:
@@ -94,6 +96,19 @@ def _require_units(cv: object, needed: int, rows: int, groups: Rows | None) -> N
         raise ValueError(
             f"cv={cv!r} needs at least {needed} rows of positive weight; got n_samples={rows}."
         )
+
+
+def _require_whole_groups(cv: object, splits: list[Split], groups: Rows) -> None:
+    """Splits that all go forward in time may predict a group from its own past."""
+    if all(train.max() < test.min() for train, test in splits):
+        return
+    for number, (train, test) in enumerate(splits):
+        if shared := len(np.intersect1d(groups[train], groups[test])):
+            name = type(cv).__name__ if hasattr(cv, "split") else "the given splits"
+            raise ValueError(
+                f"cv does not keep groups together: split {number} of {name} has {shared} of them "
+                "on both sides. Give cv as a number of folds or as a GroupKFold, or omit groups."
+            )
 
 
 def _renumber(split: Any, places: Rows) -> Split:
