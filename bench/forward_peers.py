@@ -24,7 +24,7 @@ def _with_calendar(split: Split) -> Split:
 
     def encode(X: pd.DataFrame) -> pd.DataFrame:
         days, clock = (X.time - start) / pd.Timedelta(days=1), X.time.dt
-        yearly = {"day_of_year": clock.dayofyear} if (end - start).days >= 365 else {}
+        yearly = {"day_of_year": clock.day_of_year} if (end - start).days >= 365 else {}
         return X.assign(time=days, hour=clock.hour, weekday=clock.weekday, **yearly)
 
     encoded = replace(split, X_train=encode(split.X_train), X_test=encode(split.X_test))

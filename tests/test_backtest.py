@@ -15,9 +15,9 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import mean_pinball_loss
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from kertile import ExpectileSVR, QuantileSVR, backtest, plot
+from kertile import ExpectileSVR, QuantileRegressor, QuantileSVR, backtest, plot
 from kertile.risk import TailRisk
 from reference import losses
 from samples import each_estimator, hills, loss_of
@@ -181,3 +181,26 @@ def test_other_slips_are_named():
         backtest(on_x(), X, y[1:], horizon=1)
     with pytest.raises(ValueError, match="'day' of X gives no time for 3 rows"):
         backtest(on_x(), X.assign(day=X.day.where(X.day != DAYS[5])), y, horizon=1)
+
+
+def test_without_refits_the_last_step_takes_in_the_new_rows():
+    X, y, _ = hills(90, 2)
+    model = make_pipeline(StandardScaler(), QuantileRegressor(LEVELS))
+    result = backtest(model, X, y, horizon=5, origins=2, refit=False)
+    scaler, regressor = model.fit(X[:80], y[:80])
+    regressor.partial_fit(scaler.transform(X[80:85]), y[80:85])
+    assert_array_equal(result.predictions[5:], model.predict(X[85:]))
+
+
+@pytest.mark.parametrize("hold", [lambda table: table, lambda table: table.to_dict("list")])
+def test_the_models_own_time_decides(hold):
+    X, y = panel()
+    X = X.assign(step=X.day.dt.day_of_year * 10, day=X.day.max() + (X.day.max() - X.day))
+    result = backtest(QuantileRegressor(time="step"), hold(X), y, horizon=2, origins=[355])
+    assert_array_equal(X.step.iloc[result.rows], np.repeat([360, 370], 3))
+
+
+def test_origins_are_read_on_the_columns_own_clock():
+    X, y = panel(DAYS.tz_localize("Asia/Tokyo"))
+    result = backtest(on_x(), X, y, horizon=timedelta(days=1), origins=["2024-01-20"])
+    assert set(X.day.iloc[result.rows]) == {pd.Timestamp("2024-01-21", tz="Asia/Tokyo")}

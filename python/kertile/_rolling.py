@@ -1,7 +1,6 @@
 """Forecasts from rolling origins, and their scores by horizon. Its public home is `kertile`."""
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -19,8 +18,9 @@ from kertile._estimators.base import LevelEstimator
 from kertile._estimators.tail_risk import TailRisk
 from kertile._inputs.columns import Column, read_table
 from kertile._inputs.data import check_column
+from kertile._inputs.holders import Named, unpack
 from kertile._inputs.time import choose_time
-from kertile._parameters import check_flag, is_integer, refuse
+from kertile._parameters import check_flag, is_integer, refuse, warn
 from kertile._runtime import ProgressBar
 from kertile._types import Array, Rows, Table
 from kertile._validation.origins import Moments, Window, as_moments, rolling_windows
@@ -49,7 +49,7 @@ class BacktestResult:
     ----------
     rows, origins, horizons, targets, predictions : array
         For each forecast: its row's position in X, its origin, how far ahead of that it lies, its
-        target, and what `predict` gave. Dates with a zone are in UTC.
+        target, and what `predict` gave. Dates with a zone are on their local clock.
     steps : array
         The distinct horizons, ascending.
     loss : array
@@ -243,11 +243,9 @@ def backtest(
         *_question(_last_step(model)),
     )
     if np.isnan(result.mean_loss):
-        warnings.warn(
+        warn(
             "The joint loss is NaN where an expected shortfall is no loss: it must be negative for "
-            "side='lower' and positive for side='upper'. Subtract a reference value from y.",
-            UserWarning,
-            stacklevel=2,
+            "side='lower' and positive for side='upper'. Subtract a reference value from y."
         )
     return result
 
@@ -277,8 +275,10 @@ def _time_column(
 
 
 def _read_times(model: Any, X: Table) -> tuple[Moments, Column]:
-    table, schema = read_table(X, None)
-    names = nw.from_native(X).columns if nw.dependencies.is_into_dataframe(X) else None
+    table, schema = read_table(held := unpack(X), None)
+    names = list(held.by_name) if isinstance(held, Named) else None
+    if nw.dependencies.is_into_dataframe(held):
+        names = nw.from_native(held).columns
     index = _time_column(model, names, schema, table)
     if index is None:
         return np.arange(len(table)), Column("number", [])
@@ -288,6 +288,13 @@ def _read_times(model: Any, X: Table) -> tuple[Moments, Column]:
             f"rows, first for row {missing[0]}, so they lie on neither side of an origin."
         )
     return as_moments(table[:, index], schema[index]), schema[index]
+
+
+def _take(X: Any, rows: Rows) -> Any:
+    """Return these rows, held as X is."""
+    if isinstance(X, Mapping):
+        return {name: _safe_indexing(values, rows) for name, values in X.items()}
+    return _safe_indexing(X, rows)
 
 
 def _update(model: Any, X: Table, y: Array) -> None:
@@ -302,8 +309,8 @@ def _forecasts(
     seen = 0
     for window in windows:
         if refit or not seen:
-            model.fit(_safe_indexing(X, window.train), y[window.train])
+            model.fit(_take(X, window.train), y[window.train])
         elif len(new := window.train[seen:]):
-            _update(model, _safe_indexing(X, new), y[new])
+            _update(model, _take(X, new), y[new])
         seen = len(window.train)
-        yield model.predict(_safe_indexing(X, window.test))
+        yield model.predict(_take(X, window.test))

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from kertile._estimators.history import start_history
 from kertile._estimators.intervals import QuantileMixin
-from kertile._estimators.tables import TableEstimator
 from kertile._estimators.targets import per_target
+from kertile._estimators.updating import UpdatingEstimator
 from kertile._inputs.data import TrainingData
 from kertile._inputs.time import choose_time
 from kertile._losses import EXPECTILE, QUANTILE
@@ -47,7 +48,7 @@ _SHARED_DOC = """
 """
 
 
-class BaseRegressor(TableEstimator):
+class BaseRegressor(UpdatingEstimator):
     _clip_reach = settings.CLIP_REACH
 
     time: str | int | None
@@ -70,6 +71,7 @@ class BaseRegressor(TableEstimator):
         names = getattr(self, "feature_names_in_", None)
         time = choose_time(self.time, names, kinds, data.X)
         self.time_ = time if names is None or time is None else names[time]
+        given = data
         data, validation = plan_validation(self.cv, data, np.equal(kinds, "category"), splitter)
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         with ProgressBar(
@@ -86,6 +88,7 @@ class BaseRegressor(TableEstimator):
             job = Job(Question(self._loss, self._distinct_levels_), validation, random, resources)
             self._model_, self.feature_importances_, bounds = fit_model(data, kinds, time, job)
             resources.advance(PROGRESS_STEPS)
+        self._history_ = start_history(given, data.weights, self._model_, self.cv)
         if isinstance(self.clip, str):
             self.clip_ = max(self.clip_[0], bounds[0]), min(self.clip_[1], bounds[1])
 

@@ -106,6 +106,13 @@ class TailRisk(Saved, home="kertile.risk"):
         self._shares_ = shares
         return self
 
+    def partial_fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Take in later rows, as `QuantileRegressor.partial_fit` does. A first call is `fit`."""
+        if not hasattr(self, "estimator_"):
+            return self.fit(X, y, sample_weight)
+        self.estimator_.partial_fit(X, y, sample_weight)
+        return self
+
     def predict(self, X: Table) -> Array:
         """Return the value at risk and the expected shortfall, as the columns of shape `(n, 2)`."""
         check_is_fitted(self)

@@ -31,6 +31,33 @@ class Effects:
         places = np.minimum(self.bounds[:-1] + labels, self.bounds[1:] - 1)
         return Normal(self.means[places].sum(axis=1), self.variances[places].sum(axis=1))
 
+    def tables(self) -> list[Normal]:
+        spans = map(slice, self.bounds[:-1], self.bounds[1:])
+        return [Normal(self.means[span], self.variances[span]) for span in spans]
+
+    def with_columns(self, count: int) -> "Effects":
+        """Add columns until there are so many. Their values have no effect."""
+        tables = self.tables()
+        return _join(tables + [Normal(np.zeros(1), np.zeros(1))] * (count - len(tables)))
+
+    def with_values(self, column: int, codes: Rows, variance: float) -> "Effects":
+        """Give these values of a column effects that are not known yet."""
+        tables = self.tables()
+        tables[column] = _covering(tables[column], codes)
+        tables[column].variance[codes] = variance
+        return _join(tables)
+
+
+def _join(tables: list[Normal]) -> Effects:
+    bounds = np.cumsum([0, *(len(table.mean) for table in tables)])
+    return Effects(bounds, *np.hstack([np.empty((2, 0)), *tables]))
+
+
+def _covering(table: Normal, codes: Rows) -> Normal:
+    """Return a copy in which each of the codes has an entry of its own."""
+    places = np.arange(max(len(table.mean), codes.max() + 2))
+    return Normal(*(part.take(places, mode="clip") for part in table))
+
 
 def unseen_variance(values: int) -> float:
     """Return a new value's variance, over that of the `values` seen, as Student's t has it."""
@@ -92,9 +119,7 @@ class EffectsFit:
         return np.array([column.prior for column in self.columns])
 
     def result(self) -> Effects:
-        tables = [column.table() for column in self.columns]
-        bounds = np.cumsum([0, *(len(table.mean) for table in tables)])
-        return Effects(bounds, *np.hstack([np.empty((2, 0)), *tables]))
+        return _join([column.table() for column in self.columns])
 
 
 def no_effects(labels: Rows) -> EffectsFit:
@@ -131,3 +156,32 @@ def fit_effects(labels: Rows, response: Array, noise: Array, start: EffectsFit) 
         columns[index] = _weigh(labels[:, index], response - means.sum(axis=0), precision)
         means[index], variances[index] = columns[index].without_own_row()
     return EffectsFit([columns[index] for index in sorted(columns)], means, variances)
+
+
+def _given(prior: Normal, precision: Array, pull: Array) -> Normal:
+    """`pull` is the precision times the residual from the prior's mean."""
+    variance = prior.variance / (1 + prior.variance * np.maximum(precision, 0))
+    return Normal(prior.mean + variance * pull, variance)
+
+
+def update_effects(
+    effects: Effects, labels: Rows, response: Array, noise: Array
+) -> tuple[Effects, Normal]:
+    """Take in new rows, with the effects so far as the prior.
+
+    Also return each new row's effect, given all the other rows.
+    """
+    priors = [_covering(*pair) for pair in zip(effects.tables(), labels.T, strict=True)]
+    tables, (means, variances) = list(priors), np.zeros((2, *labels.T.shape))
+    for index, codes in enumerate(labels.T):
+        means[index], variances[index] = (part[codes] for part in priors[index])
+    for index in list(range(len(priors))) * settings.EFFECT_SWEEPS:
+        codes, prior = labels[:, index], priors[index]
+        own = Normal(prior.mean[codes], prior.variance[codes])
+        means[index], variances[index] = own.mean, 0
+        precision = 1 / (noise + variances.sum(axis=0))
+        parts = np.array([precision, precision * (response - means.sum(axis=0))])
+        sums = np.array([np.bincount(codes, part, len(prior.mean)) for part in parts])
+        tables[index] = _given(prior, *sums)
+        means[index], variances[index] = _given(own, *(sums[:, codes] - parts))
+    return _join(tables), Normal(means.sum(axis=0), variances.sum(axis=0))

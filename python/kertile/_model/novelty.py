@@ -1,6 +1,6 @@
 """How unlike the training rows a new row is, from 0 to 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,9 +28,22 @@ class Novelty:
     gap_unit: float
     fallback: tuple[float, float]  # From where to where the unconditional levels take over.
 
+    def outside(self, unskewed: Array) -> Array:
+        """Return how many units each input lies beyond its range."""
+        return np.maximum(self.low - unskewed, unskewed - self.high) / self.units
+
     def remoteness(self, unskewed: Array, nearest: Array) -> Array:
-        outside = np.maximum(self.low - unskewed, unskewed - self.high) / self.units
-        return np.maximum(outside.max(axis=1), np.minimum((nearest - self.gap) / self.gap_unit, 1))
+        outside = self.outside(unskewed).max(axis=1)
+        return np.maximum(outside, np.minimum((nearest - self.gap) / self.gap_unit, 1))
+
+    def including(self, unskewed: Array) -> "Novelty":
+        """Stretch the ranges over further rows, and the units with them."""
+        share = settings.RANGE_SLACK / (1 + 2 * settings.RANGE_SLACK)
+        slack = share * (self.high - self.low)
+        low = np.minimum(self.low, unskewed.min(axis=0) - slack)
+        high = np.maximum(self.high, unskewed.max(axis=0) + slack)
+        units = self.units * (high - low) / (self.high - self.low)
+        return replace(self, low=low, high=high, units=units)
 
     def measure(self, remoteness: Array) -> tuple[Array, Array]:
         """Return the novelty, and the share of the unconditional levels in the prediction."""

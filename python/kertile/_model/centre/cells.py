@@ -20,6 +20,17 @@ from kertile._types import Array, Rows
 
 
 @dataclass(frozen=True)
+class Solved:
+    """What an update needs of the problem that the centre solves, and a prediction does not."""
+
+    targets: Array
+    factors: Array  # Of the outliers' noise.
+    groups: Rows
+    group: float  # The variance of the noise that a group's rows share.
+    cell_size: float  # When the cells were last cut and solved whole.
+
+
+@dataclass(frozen=True)
 class Centre:
     terms: list[Term]
     stretch: Array
@@ -35,6 +46,7 @@ class Centre:
     slopes: Array  # A row for each cell,
     unlearned: Array  # as has this.
     landmarks: Landmarks | None
+    solved: Solved | None = None
 
     def estimate(self, queries: Array, question: Question, threads: int) -> Estimate:
         """Blend the estimates of the cells near each query."""
@@ -74,10 +86,29 @@ class Centre:
 
 
 @dataclass(frozen=True)
+class KeptKernel:
+    """As much of a kernel as the cells need."""
+
+    terms: list[Term]
+    stretch: Array
+    group: float
+
+
+def linear_span(terms: list[Term]) -> slice:
+    """Return the coordinates of the linear term that all rows share."""
+    return next(slice(term.first, term.first + term.size) for term in terms if term.is_trend)
+
+
+def typical_size(sizes: Rows) -> float:
+    """Return the size of the cell that a row is in, on average."""
+    return float(np.average(sizes, weights=sizes))
+
+
+@dataclass(frozen=True)
 class Problem:
     """What all cells have in common."""
 
-    kernel: Kernel
+    kernel: Kernel | KeptKernel
     softening: float
     question: Question
 
@@ -92,7 +123,7 @@ class CellFit:
 
 def fit_cell(problem: Problem, rows: Observations, own: int, threads: int) -> CellFit:
     """The first `own` rows are the cell's own."""
-    kernel, linear = problem.kernel, problem.kernel.metric.linear_span
+    kernel, linear = problem.kernel, linear_span(problem.kernel.terms)
     points, terms = with_groups(rows.points, kernel.terms, rows.groups, kernel.group)
     whole, probes = [0, len(points)], points[:, linear]
     coef, residual, _, explained = _core.ridge(
@@ -157,6 +188,7 @@ def fit_cells(
             problem.kernel.terms, rows, held_out.value, random, resources.threads
         )
     members = [np.concatenate(cell) for cell in cells]
+    size = typical_size(np.diff(block_bounds(members)))
     centre = Centre(
         terms=problem.kernel.terms,
         stretch=problem.kernel.stretch,
@@ -172,5 +204,6 @@ def fit_cells(
         slopes=np.array(slopes),
         unlearned=np.array(unlearned),
         landmarks=landmarks,
+        solved=Solved(rows.targets, rows.factors, rows.groups, problem.kernel.group, size),
     )
     return centre, held_out[np.argsort(order)]

@@ -1,0 +1,50 @@
+"""Takes new rows into the layers of a timeline, whose processes stay as they are."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kertile._model import settings
+from kertile._model.time.layer import gather
+from kertile._model.time.timeline import Layers, Timeline
+from kertile._types import Array, Rows
+
+
+def periods_of(timeline: Timeline | None, X: Array) -> list[Rows]:
+    """Cut new rows into periods like those of a fit, so that none is forecast from afar."""
+    if timeline is None:
+        return [np.arange(len(X))]
+    distinct, moments = np.unique(X[:, timeline.column], return_inverse=True)
+    known = len(timeline.layers.layers[0].knots.times)
+    # Each is the same share of the times before it.
+    periods = (settings.PERIODS * np.log1p(np.arange(len(distinct)) / known)).astype(int)[moments]
+    return [np.flatnonzero(periods == period) for period in np.unique(periods)]
+
+
+def update_timeline(
+    timeline: Timeline, X: Array, values: Array, weights: Array, threads: int
+) -> Timeline:
+    """The layers take turns at what the others leave of the `values`."""
+    dated = ~timeline.reader.is_missing(X[:, timeline.column])
+    if not dated.any():
+        return timeline
+    X, values, layers = X[dated], values[dated], list(timeline.layers.layers)
+    keys, times = [key.extended(X) for key in timeline.keys], X[:, timeline.column]
+    series = [key.series(X) for key in keys]
+    precisions = timeline.layers.precisions.take(np.arange(len(keys[-1].values) + 1), mode="clip")
+    weights = weights[dated] * precisions[series[-1]]
+    for index, own in enumerate(series):
+        left, doubt = values, np.zeros(len(values))
+        for other in set(range(len(layers))) - {index}:
+            mean, variance = layers[other].predict(series[other], times, threads)
+            left, doubt = left - mean, doubt + variance
+        # A series that has just begun says little of the layer that all share.
+        old, mass = layers[index].knots, weights / np.maximum(doubt / timeline.usual, 1)
+        knots, _ = gather(
+            np.r_[old.series, own],
+            np.r_[old.times, times],
+            np.r_[old.values, left],
+            np.r_[old.weights, mass],
+        )
+        layers[index] = replace(layers[index], knots=knots)
+    return replace(timeline, keys=keys, layers=Layers(layers, precisions))
