@@ -4,6 +4,7 @@ import datetime as dt
 import io
 import re
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ AMOUNTS = [f"{number / 8}" for number in range(40)]
 HOLDERS = {
     "pandas": lambda cells: pd.DataFrame({"a": cells}),
     "pandas objects": lambda cells: pd.DataFrame({"a": cells}, dtype=object),
-    "polars": lambda cells: pl.DataFrame({"a": cells}),
+    "polars": lambda cells: pl.from_arrow(pa.table({"a": cells})),
     "pyarrow": lambda cells: pa.table({"a": cells}),
     "array": lambda cells: np.array(cells, object)[:, None],
     "lists": lambda cells: [[cell] for cell in cells],
@@ -54,7 +55,7 @@ def read(X, column):
         ([dt.time(6, 30), None], "number", [6.5 * HOUR, NAN]),
         (["6:30", "23:00:01"], "number", [6.5 * HOUR, 23 * HOUR + 1]),
         ([dt.timedelta(1, 2), None], "number", [DAY + 2, NAN]),
-        (["1 days 00:00:02", "-1 days +23:00:00"], "number", [DAY + 2, -HOUR]),
+        (["1 days 00:00:02", "-1 days +23:00:00", "3 days"], "number", [DAY + 2, -HOUR, 3 * DAY]),
         ([None, None], "number", [NAN, NAN]),
         ([dt.date(2020, 3, 4), None], "time", [MARCH_4, NAN]),
         ([dt.datetime(2020, 3, 4, 1), None], "time", [MARCH_4 + HOUR, NAN]),
@@ -121,6 +122,7 @@ def test_dates_in_a_local_spelling_are_refused(spelling, days):
         [*AMOUNTS, "<0.01"],
         [text.replace(".", ",") for text in AMOUNTS],
         [f"${text}" for text in AMOUNTS],
+        [f"{text}-" for text in AMOUNTS],
         [f"{text}%" for text in AMOUNTS],
         [*(f"2020-01-{day:02}" for day in range(1, 32)), "2020-02-30"],
     ],
@@ -198,7 +200,7 @@ def test_ids_keep_their_meaning_or_say_that_they_lost_it():
         read_table([[123456789012345679.0, 0.5]], schema)
 
 
-@pytest.mark.parametrize("spelling", ["north", "North ", " NORTH", "North\xa0"])
+@pytest.mark.parametrize("spelling", ["north", "North ", " NORTH", "North\xa0", "Ｎorth"])
 def test_a_near_twin_of_a_category_is_named(spelling):
     column = fit({"a": ["North", "South"]})[1]
     with pytest.warns(UserWarning, match="'a' of X holds") as caught:
@@ -225,11 +227,11 @@ WALL = (YEAR.tz_localize(None) - pd.Timestamp(0)).total_seconds()
 @each_holder
 @pytest.mark.parametrize("form", [list, lambda times: [at.isoformat() for at in times]])
 def test_a_zoned_time_is_read_on_its_own_clock(hold, form):
-    times = YEAR[::9].to_pydatetime()
+    times = [at.astimezone(ZoneInfo("Europe/Madrid")) for at in YEAR[::9].to_pydatetime()]
     assert_array_equal(fit(hold(form(times)))[0], WALL[::9])
     column = fit(pd.DataFrame({"a": YEAR}))[1]
     for zone in "UTC", "Asia/Kolkata", "America/New_York":
-        elsewhere = YEAR[::9].tz_convert(zone).to_pydatetime()
+        elsewhere = [at.astimezone(ZoneInfo(zone)) for at in times]
         assert_array_equal(read(hold(form(elsewhere)), column), WALL[::9])
     assert_array_equal(read(hold(form(YEAR[::9].tz_localize(None))), column), WALL[::9])
 

@@ -1,5 +1,6 @@
 """Names categories at the fit, and finds them again in whatever type or spelling they come."""
 
+import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -36,7 +37,7 @@ def labels(cells: Iterable[object]) -> list[str]:
 
 
 def _loosely(text: str) -> str:
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 class Codes:
@@ -67,7 +68,7 @@ class Codes:
         return named or self.by_value.get(read_value(cell), UNSEEN)
 
     def twin(self, cell: object) -> str | None:
-        """Return a name that differs from this one only in case and spaces."""
+        """Return a name that differs from this one only in case, spaces and Unicode form."""
         return self.twins.get(_loosely(cell)) if isinstance(cell, str) else None
 
     def read(self, cells: list[Any], name: object) -> list[int]:
@@ -77,7 +78,7 @@ class Codes:
         if twins:
             warn(
                 f"Column {name!r} of X holds {quote(twins)} where training had "
-                f"{quote(twins.values())}. Only case or spaces differ, so they are read as one."
+                f"{quote(twins.values())}. They are spelt nearly alike, and are read as one."
             )
             codes |= {cell: self.by_name[twin] for cell, twin in twins.items()}
         self.check_unseen([cell for cell in unseen if cell not in twins], name)

@@ -13,7 +13,7 @@ from kertile._types import Array, Rows
 _DAYLIGHT_SAVING = 3600.0
 
 
-def seconds(moments: ArrayLike) -> Array:
+def _seconds(moments: ArrayLike) -> Array:
     """Count from 1970 on the same clock. A missing time is NaN."""
     return (np.asarray(moments, "datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
@@ -29,32 +29,41 @@ class Times:
 
 
 def naive_times(moments: ArrayLike) -> Times:
-    wall = seconds(moments)
+    wall = _seconds(moments)
     return Times(wall, np.full(len(wall), np.nan), None)
 
 
 def read_times(moments: list[datetime | None], rows: Rows) -> Times:
     """Return the times at the places `rows` among `moments`."""
-    wall = seconds(np.array([at and at.replace(tzinfo=None) for at in moments]))
+    wall = _seconds(np.array([at and at.replace(tzinfo=None) for at in moments]))
     shifts = (at.utcoffset() if at else None for at in moments)
     offsets = np.array([np.nan if shift is None else shift.total_seconds() for shift in shifts])
     zones = {str(at.tzinfo) for at in moments if at}
     return Times(wall[rows], offsets[rows], zones.pop() if len(zones) == 1 else None)
 
 
-def _is_place(zone: str) -> bool:
-    """Does the time zone database know its changes of the clock? A bare offset has no name."""
+def is_zone_name(zone: str) -> bool:
+    """Is it in the time zone database? A bare offset is not."""
     try:
-        return ZoneInfo(zone).utcoffset(None) is None
+        ZoneInfo(zone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         return False
+    return True
 
 
 def _offsets_in(zone: str, instants: Array) -> Array:
-    minutes, rows = np.unique(instants // 60, return_inverse=True)
     place, epoch = ZoneInfo(zone), datetime(1970, 1, 1, tzinfo=UTC)
-    local = ((epoch + timedelta(minutes=minute)).astimezone(place) for minute in minutes)
+    if (fixed := place.utcoffset(None)) is not None:
+        return np.full(len(instants), fixed.total_seconds())
+    minutes, rows = np.unique(np.nan_to_num(instants) // 60, return_inverse=True)
+    local = ((epoch + timedelta(minutes=minute)).astimezone(place) for minute in minutes.tolist())
     return np.array([(at.utcoffset() or timedelta()).total_seconds() for at in local])[rows]
+
+
+def zoned_times(in_utc: ArrayLike, zone: str) -> Times:
+    instants = _seconds(in_utc)
+    offsets = np.where(np.isnan(instants), np.nan, _offsets_in(zone, instants))
+    return Times(instants + offsets, offsets, zone)
 
 
 @dataclass(frozen=True)
@@ -100,5 +109,5 @@ def fit_clock(times: Times) -> Clock:
     offsets = times.offsets[~np.isnan(times.offsets)]
     if not len(offsets):
         return Clock(None, None)
-    zone = times.zone if times.zone and _is_place(times.zone) else None
+    zone = times.zone if times.zone and is_zone_name(times.zone) else None
     return Clock(zone, (float(offsets.min()), float(offsets.max())))

@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from kertile._inputs.categories import quote
-from kertile._inputs.clocks import Times, naive_times, seconds
+from kertile._inputs.clocks import Times, is_zone_name, naive_times, zoned_times
 from kertile._inputs.data import check_unmasked
 from kertile._types import Array, Names
 
@@ -109,22 +109,17 @@ def _from_series(series: Any, name: object, exact: bool) -> Cells:
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum):
         return Labels(series.to_list())
-    if exact or dtype not in (nw.Datetime, nw.Duration):
+    zone = getattr(dtype, "time_zone", None)
+    if exact or dtype not in (nw.Datetime, nw.Duration) or (zone and not is_zone_name(zone)):
         return _objects(series.to_list(), name)
-
-    def filled(times: Any) -> Any:  # Some libraries turn a column with gaps into objects.
-        known = times.drop_nulls().to_numpy()
-        values = np.full(len(times), "NaT", known.dtype)
-        values[~times.is_null().to_numpy()] = known
-        return values
-
-    if series.is_null().all():
+    if (gaps := series.is_null().to_numpy()).all():
         return np.full(len(series), np.nan)
-    if not getattr(dtype, "time_zone", None):
-        return _from_array(filled(series), name, exact)
-    wall = seconds(filled(series.dt.replace_time_zone(None)))
-    instants = seconds(filled(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)))
-    return Times(wall, np.round(wall - instants), dtype.time_zone)
+    if zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    known = series.drop_nulls().to_numpy()  # Some libraries turn a column with gaps into objects.
+    values = np.full(len(series), "NaT", known.dtype)
+    values[~gaps] = known
+    return zoned_times(values, zone) if zone else _from_array(values, name, exact)
 
 
 def _from_column(values: Any, name: object, exact: bool) -> Cells:

@@ -16,7 +16,9 @@ _WORDS: dict[str, Value] = {"true": True, "false": False} | dict.fromkeys(_GAPS)
 
 _INTEGER = re.compile(r"[+-]?\d{1,100}")
 _DECIMAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
-_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_DURATION = re.compile(
+    r"(?:(-?\d{1,9}) days?,? ?\+?)?(?:(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?"
+)
 _QUARTER = re.compile(r"(\d{4})-?Q([1-4])")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:([-/])(\d\d)|([-/.])(\d\d?)\4(\d\d?)([T ].*)?)")
 _CODE = re.compile(r"\s*(0\d+|\d{16,100})\s*")
@@ -30,7 +32,7 @@ _LOCAL_DATE = re.compile(
     re.IGNORECASE,
 )
 _LOCAL_NUMBER = re.compile(
-    r"\s*[-+−($€£¥]{0,3} ?(\d{1,3}([,.'’\s]\d{2,3})*|\d+)([,.]\d+)?\s?[%$€£¥)]?\s*"
+    r"\s*[-+−($€£¥]{0,3} ?(\d{1,3}([,.'’\s]\d{2,3})*|\d+)([,.]\d+)?\s?[-%$€£¥)]?\s*"
     rf"|{_MONTH}[-/ ]\d\d(\d\d)?|\d\d?[-/.]\d{{4}}|\d\d?:\d\d(:\d\d)? ?[ap]m",
     re.IGNORECASE,
 )
@@ -97,8 +99,10 @@ def read_value(cell: Any) -> Value:
         return None
     if isinstance(cell, np.datetime64):
         return cell.astype("datetime64[us]").item()
-    if isinstance(cell, timedelta | np.timedelta64):
+    if isinstance(cell, np.timedelta64):
         return float(cell / np.timedelta64(1, "s"))
+    if isinstance(cell, timedelta):
+        return cell / timedelta(seconds=1)
     if isinstance(cell, time):
         return _parse(cell.replace(tzinfo=None).isoformat())
     cell = getattr(cell, "start_time", cell)  # Of a period.
