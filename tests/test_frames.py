@@ -1,6 +1,7 @@
 """Tables as users hold them."""
 
 import copy
+import csv
 import datetime as dt
 import io
 import pickle
@@ -51,15 +52,21 @@ def test_every_kind_of_column_is_used(model):
     assert min(importances, key=importances.get) == "sold"
 
 
-@pytest.mark.parametrize("kind", [QuantileRegressor, ExpectileRegressor])
-def test_a_csv_file_gives_the_same_through_pandas_and_polars(kind):
-    frame, truth = houses()
-    text = frame.to_csv(index=False, sep=";")
-    by_pandas = pd.read_csv(io.StringIO(text), sep=";", parse_dates=["sold"])
-    by_polars = pl.read_csv(io.StringIO(text), separator=";", try_parse_dates=True)
-    first, second = (kind().fit(table, noisy(truth)) for table in (by_pandas, by_polars))
-    assert_array_equal(first.predict(by_pandas), second.predict(by_polars))
-    assert_array_equal(first.predict(by_polars), first.predict(by_pandas))
+@pytest.mark.parametrize(("kind", "gap"), [(QuantileRegressor, ""), (ExpectileRegressor, "NA")])
+def test_a_plain_read_csv_predicts_as_the_typed_frame(kind, gap):
+    frame, truth = houses(120)
+    frame["seen"] = (frame.sold + pd.Timedelta("-30h")).dt.tz_localize("UTC").dt.tz_convert("CET")
+    frame["month"], frame["wait"] = frame.sold.dt.to_period("M"), frame.sold - START
+    frame.loc[::9, "sold"] = pd.NaT
+    expected = kind().fit(frame, noisy(truth)).predict(frame)
+    text = frame.to_csv(index=False, na_rep=gap)
+    tables = [
+        pd.read_csv(io.StringIO(text)),
+        pl.read_csv(io.StringIO(text)),
+        list(csv.DictReader(io.StringIO(text))),
+    ]
+    for index, table in enumerate(tables):
+        assert_array_equal(kind().fit(table, noisy(truth)).predict(tables[index - 1]), expected)
 
 
 @pytest.mark.parametrize(
