@@ -110,8 +110,7 @@ def against_statsforecast(sets: Sets, options: argparse.Namespace) -> None:
 def within_the_period(sets: Sets, options: argparse.Namespace) -> None:
     print_header("set", "loss", "ratio to time=None", "coverage", "fit, s", "with time=None")
     ratios, coverages = {}, []
-    plain = QuantileRegressor(LEVELS, n_jobs=options.threads)
-    plain.set_params(**dict.fromkeys(plain.get_params().keys() & {"time"}))
+    plain = QuantileRegressor(LEVELS, time=None, n_jobs=options.threads)
     for name, frame in sets.items():
         is_test = np.random.default_rng(0).permutation(len(frame)) < len(frame) // 5
         split = split_of(name, frame[~is_test], frame[is_test])
