@@ -86,6 +86,12 @@ def test_a_stream_that_starts_with_one_row_ends_as_a_refit_does():
     assert loss(model) < 1.02 * loss(QuantileRegressor(LEVELS).fit(X, Y))
 
 
+def test_a_kernel_from_little_but_zeros_is_learned_again_when_other_targets_come():
+    rows, y = X[:130], np.r_[np.zeros(100), 1e-3, Y[101:130]]
+    model = QuantileRegressor(LEVELS).fit(rows[:101], y[:101]).partial_fit(rows[101:], y[101:])
+    assert_array_equal(model.predict(X), QuantileRegressor(LEVELS).fit(rows, y).predict(X))
+
+
 @pytest.mark.parametrize("noise", [0.15, 0.6])
 def test_the_band_follows_the_new_rows_errors(noise, monkeypatch):
     monkeypatch.setattr(settings, "YOUNG_ROWS", 0)

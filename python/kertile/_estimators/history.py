@@ -21,7 +21,7 @@ class History:
     unit: float  # Of the weights here, in the caller's own.
     observation: float  # The weight that counts as one.
     extremes: tuple[float, float]  # Of the targets.
-    learned_from: int  # So many rows taught the kernel.
+    learned_from: int  # So many telling rows taught the kernel.
     fingerprints: Rows  # Of the rows so far, ascending. Empty if rows can be equal by chance.
     rows: TrainingData | None  # All so far, while the model has too few to keep its kernel.
 
@@ -52,7 +52,13 @@ class History:
         return _some(new, first == last)
 
     def is_outgrown(self) -> bool:
-        return len(self.rows or ()) > settings.RELEARN_GROWTH * self.learned_from
+        most = settings.RELEARN_GROWTH * self.learned_from
+        return self.rows is not None and _telling_rows(self.rows.y) > most
+
+
+def _telling_rows(y: Array) -> int:
+    """A pile of equal targets, such as zeros, tells little of the others, and counts as one row."""
+    return int(len(y) + 1 - np.unique(y, return_counts=True)[1].max())
 
 
 def _some(data: TrainingData, kept: Flags) -> TrainingData:
@@ -92,7 +98,7 @@ def start_history(given: TrainingData, merged: Array, model: Model, cv: Splits) 
         unit=1.0,
         observation=observation,
         extremes=(given.y.min(), given.y.max()),
-        learned_from=len(given) if model.stages else 0,
+        learned_from=_telling_rows(given.y) if model.stages else 0,
         fingerprints=np.sort(_fingerprints(given)) if are_distinct else np.empty(0, np.intp),
         rows=given if is_young and not names_rows else None,
     )
