@@ -279,6 +279,24 @@ def test_dicts_are_matched_by_name(kind):
         model.predict([{"a": 1, "b": 2, "c": 3}])
 
 
+@each_svr
+def test_the_svrs_take_numbers_of_every_type_and_name_a_column_of_others(kind):
+    x, y = np.arange(20), hills(20)[1]
+    model = kind().fit({"a": x}, y)
+    for X in (
+        pl.DataFrame({"a": x}, {"a": pl.Int128}),
+        pd.DataFrame({"a": x}, dtype="Sparse[float]"),
+    ):
+        assert_array_equal(model.predict(X), model.predict({"a": x}))
+    with pytest.raises(ValueError, match=r"in column 'a'.*The SVRs need numbers"):
+        model.predict({"a": dt.date(2020, 3, 4)})
+
+
+def test_the_last_day_of_the_calendar_can_be_put_on_a_clock():
+    never = read({"a": "9999-12-31T23:59:59Z"}, fit(pd.DataFrame({"a": YEAR}))[1])
+    assert_allclose(never, dt.datetime.max.replace(tzinfo=dt.UTC).timestamp(), rtol=0, atol=DAY)
+
+
 def test_a_key_that_some_rows_lack_is_missing_there():
     table = read_table(unpack([{"a": 1}, {"b": "x", "a": 2}, {"b": "y"}]), None)[0]
     assert_array_equal(table, [[1, MISSING], [2, 2], [NAN, 3]])

@@ -12,8 +12,9 @@ from sklearn.utils.validation import validate_data
 from kertile import _core
 from kertile._estimators.base import LevelEstimator
 from kertile._inputs.clipping import clip_bounds
+from kertile._inputs.clocks import Times
 from kertile._inputs.data import TrainingData
-from kertile._inputs.holders import Named
+from kertile._inputs.holders import Cells, Named, take_columns
 from kertile._inputs.scaling import Scaling, drop_last_digits, robust_column_scaling, target_scaling
 from kertile._parameters import (
     check_choice,
@@ -38,6 +39,15 @@ def _not_numbers(what: str) -> ValueError:
         f"Input X contains {what}. The SVRs need numbers; QuantileRegressor and "
         "ExpectileRegressor also take text, dates and missing values."
     )
+
+
+def _numbers(name: object, cells: Cells) -> Array:
+    if isinstance(cells, Times):
+        raise _not_numbers(f"dates or times, in column {name!r}")
+    try:
+        return np.asarray(cells, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise _not_numbers(f"text or other values, in column {name!r} ({error})") from error
 
 
 def _require_spread_weight(weights: Array) -> None:
@@ -98,13 +108,12 @@ class BaseSVR(LevelEstimator):
 
     def _read_features(self, X: Table, *, reset: bool) -> Array:
         X = self._unpack(X, reset=reset)
-        try:
-            if isinstance(X, Named):
-                table = np.column_stack(list(X.by_name.values()))
-            else:
-                table = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
-        except np.exceptions.DTypePromotionError as error:
-            raise _not_numbers("columns that are not numbers") from error
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        if isinstance(X, Named) or hasattr(X, "columns"):
+            table = np.column_stack([_numbers(*column) for column in take_columns(X).items()])
+        else:
+            table = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
         if table.dtype.kind in "mM":
             raise _not_numbers("dates or times")
         try:

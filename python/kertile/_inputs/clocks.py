@@ -11,6 +11,7 @@ from kertile._parameters import warn
 from kertile._types import Array, Rows
 
 _DAYLIGHT_SAVING = 3600.0
+_CALENDAR = -6.2e10, 2.5e11  # Within the years 1 to 9999, whose ends databases use for "never".
 
 
 def _seconds(moments: ArrayLike) -> Array:
@@ -55,7 +56,7 @@ def _offsets_in(zone: str, instants: Array) -> Array:
     place, epoch = ZoneInfo(zone), datetime(1970, 1, 1, tzinfo=UTC)
     if (fixed := place.utcoffset(None)) is not None:
         return np.full(len(instants), fixed.total_seconds())
-    minutes, rows = np.unique(np.nan_to_num(instants) // 60, return_inverse=True)
+    minutes, rows = np.unique(np.nan_to_num(instants).clip(*_CALENDAR) // 60, return_inverse=True)
     local = ((epoch + timedelta(minutes=minute)).astimezone(place) for minute in minutes.tolist())
     return np.array([(at.utcoffset() or timedelta()).total_seconds() for at in local])[rows]
 

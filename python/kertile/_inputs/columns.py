@@ -85,6 +85,8 @@ class Column:
         return replace(self, categories=self.categories + labels(new)) if new else self
 
     def read(self, cells: Cells, name: object) -> Array | list[int]:
+        if self.kind == "number" and isinstance(cells, np.ndarray):
+            return cells
         if self.kind == "category" and isinstance(cells, list):
             return self._codes.read(cells, name)
         return self._measure(_parse(cells), name)
@@ -170,7 +172,8 @@ def _fit_column(cells: Cells, name: object) -> tuple[Column, Array | list[int]]:
     else:
         column = Column("number", [])
     numbers = column._measure(found, name)
-    return replace(column, was_empty=bool(np.isnan(numbers).all())), numbers
+    is_empty = np.isnan(numbers[0]) and np.isnan(numbers).all()
+    return replace(column, was_empty=True) if is_empty else column, numbers
 
 
 def as_categories(values: Array) -> tuple[Column, Array | list[int]]:

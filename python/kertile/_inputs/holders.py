@@ -170,6 +170,8 @@ def take_columns(X: Any, exact: Collection[int] = ()) -> dict[object, Cells]:
     if isinstance(frame, nw.DataFrame) and all(frame.shape):
         return _from_frame(frame, exact)
     table = _checked(X, None)
+    if table.dtype.kind in "biuf" and not exact:
+        return dict(enumerate(table.T))
     if isinstance(X, list | tuple) and (exact or table.dtype.kind in "SU"):
         table = np.array(X, dtype=object)  # Or its numbers would turn into text, or into floats.
     return {index: _from_array(part, index, index in exact) for index, part in enumerate(table.T)}
