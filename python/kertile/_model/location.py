@@ -18,11 +18,12 @@ class Timing(ByRow):
 
     shift: Array  # Of the warped target.
     unit: Array  # How many times larger its error is expected to be than among the training rows.
+    settled: Array  # The share of that error which validation sees. The rest lasts too long.
     horizon: Array  # One column, the logarithm of 1 + the steps ahead; none if there is no time.
 
 
 def timeless(rows: int) -> Timing:
-    return Timing(np.zeros(rows), np.ones(rows), np.empty((rows, 0)))
+    return Timing(np.zeros(rows), np.ones(rows), np.ones(rows), np.empty((rows, 0)))
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,9 @@ def fit_location(warp: TargetWarp | None, rows: HeldOut) -> Location:
 
 def measure_redundancy(rows: HeldOut, location: Array) -> float:
     """Return how many rows carry as much news as one independent row."""
-    residuals = (rows.pulled_in - location) * rows.weights
+    residuals = (rows.pulled_in - location) * rows.weights / rows.known.timing.unit
     residuals -= residuals.mean()
     totals = np.bincount(rows.clusters, residuals)
-    ratio = totals @ totals / (residuals @ residuals + 1e-300)
-    return float(np.clip(ratio, 1, settings.MOST_REDUNDANCY))
+    own = np.bincount(rows.origins, residuals)  # A row may be forecast from several origins.
+    ratio = totals @ totals / (own @ own + 1e-300)
+    return float(np.clip(ratio, 1, max(settings.MOST_REDUNDANCY, len(residuals) / settings.PERIODS * rows.known.timing.horizon.any())))

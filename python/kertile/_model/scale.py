@@ -45,7 +45,7 @@ class Features:
     def for_levels(self, rows: Known, location: Array, noise: Array) -> Array:
         # None is standardised: a held-out centre that barely varies gives its row's target away.
         lean = self.local * np.arcsinh((rows.estimate.local_mean - location) / noise)
-        size = settings.SPREAD_WEIGHT * np.log(noise / rows.timing.unit)
+        size = settings.SPREAD_WEIGHT * np.log(noise / (rows.timing.unit * rows.timing.settled))
         relevant = rows.inputs.bounded[:, self.inputs] * self.input_scales
         horizon = settings.HORIZON_WEIGHT * rows.timing.horizon
         return np.column_stack([self._centre(rows), size, lean, relevant, horizon])
@@ -101,7 +101,7 @@ class Scale:
             rows.inputs.standard[:, self.features.inputs]
         )
         known = self.uncertainty.predict(rows) + self.uncertainty.least
-        return _combine(location, noise, known, _slope(self.warp, location), self.pivot)
+        return _combine(location, noise, known, _slope(self.warp, location), self.pivot, rows.timing.settled)
 
 
 def _slope(warp: TargetWarp | None, location: Array) -> Array | float:
@@ -109,9 +109,9 @@ def _slope(warp: TargetWarp | None, location: Array) -> Array | float:
 
 
 def _combine(
-    location: Array, noise: Array, known: Array, slope: Array | float, pivot: float
+    location: Array, noise: Array, known: Array, slope: Array | float, pivot: float, settled: Array
 ) -> Scaled:
-    noise, scale = slope * noise, slope * np.sqrt(noise**2 + known)
+    noise, scale = slope * noise * settled, slope * np.sqrt(noise**2 + known)
     return Scaled(location - (scale - noise) * pivot, noise, scale)
 
 
@@ -146,5 +146,5 @@ def fit_scale(
     features, spread, noise, scale = fits[is_clear_gain(plain - local_too, margin)]
     growth = fit_growth(known.inputs.standard[:, inputs], noise)
     pivot = loss.sample_levels((rows.y - centre) / scale, rows.weights, [0.5])[0]
-    scaled = _combine(centre, unit * noise, unknown, slope, pivot)
+    scaled = _combine(centre, unit * noise, unknown, slope, pivot, known.timing.settled)
     return Scale(features, spread, growth, uncertainty, pivot, location.warp), scaled

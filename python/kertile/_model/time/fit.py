@@ -83,22 +83,26 @@ def add_timeline(
     layers, inside = fit_layers(dated, left[trend.dated, None], settings.TIME_STEPS, threads)
     usual = float(np.median(inside.variance))
     anytime = float(inside.mean.mean()), float(inside.mean.var() + usual)
-    timeline = Timeline(trend.column, trend.reader, trend.keys, layers, location, usual, anytime)
-
     places = np.full(len(left), -1)
     places[trend.dated] = np.arange(len(trend.dated))
     rows = rows[some[places[rows.origins[some]] >= 0]]
     own = places[rows.origins]
 
+    picked, origins = plan_forecasts(dated.times[own], np.unique(dated.times))
+    times = dated.times[own[picked]]
+    found = layers.replay([series[own[picked]] for series in dated.series], times, origins, threads)
+    is_near = times - origins <= max(dated.clock.span / settings.PERIODS, np.min(times - origins)) * settings.NEAR
+    near = np.flatnonzero(is_near)
+    farthest = near[(times - origins)[near] >= np.quantile((times - origins)[near], 0.8)]
+    settled = float(np.quantile(found.variance[farthest], 0.75))
+    timeline = Timeline(trend.column, trend.reader, trend.keys, layers, location, usual, settled, anytime)
+
     def timed(rows: HeldOut, found: Normal, horizons: Array) -> HeldOut:
         known = timeline.add(rows.known, timeline.timing(found, horizons), unwarp)
         return replace(rows, known=known)
 
-    picked, origins = plan_forecasts(dated.times[own], np.unique(dated.times))
-    times = dated.times[own[picked]]
-    found = layers.replay([series[own[picked]] for series in dated.series], times, origins, threads)
     forecasts = timed(rows[picked], found, times - origins)
-    forecasts = replace(forecasts, weights=forecasts.weights / np.bincount(picked)[picked])
+    forecasts = replace(forecasts, weights=forecasts.weights / np.bincount(picked)[picked] * forecasts.known.timing.settled ** settings.SETTLED_POWER)
     return (
         timeline,
         timed(rows, Normal(*(part[own] for part in inside)), np.zeros(len(own))),

@@ -119,6 +119,7 @@ class Timeline:
     layers: Layers
     location: Location  # Of the kernel's part, which the layers were fitted beside.
     usual: float  # The variance of a row among the training rows.
+    settled: float  # That of a forecast one period ahead.
     anytime: tuple[float, float]  # The mean and the variance of a row without a time.
 
     def horizons(self, times: Array) -> Array:
@@ -136,8 +137,8 @@ class Timeline:
 
     def timing(self, found: Normal, horizons: Array) -> Timing:
         step = self.layers.layers[0].process.clock.step
-        return Timing(
-            found.mean, np.sqrt(found.variance / self.usual), np.log1p(horizons / step)[:, None]
+        unit, settled = found.variance / self.usual, np.minimum(self.settled / found.variance, 1)
+        return Timing(found.mean, np.sqrt(unit), np.sqrt(settled), np.log1p(horizons / step)[:, None]
         )
 
     def add(self, rows: Known, timing: Timing, unwarp: TargetWarp | None) -> Known:
