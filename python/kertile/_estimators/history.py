@@ -92,8 +92,9 @@ def start_history(given: TrainingData, merged: Array, model: Model, cv: Splits) 
     observation = float(mean * np.median(merged) / np.median(precisions(merged)))
     names_rows = isinstance(cv, Iterable | PredefinedSplit) and not isinstance(cv, str)
     is_young = model.stages is None or len(given) < settings.YOUNG_ROWS
-    is_timed = model.stages is not None and model.stages.timeline is not None
-    are_distinct = is_timed or len(np.unique(given.y)) >= _DISTINCT_SHARE * len(merged)
+    are_distinct = model.ahead is not None or len(np.unique(given.y)) >= _DISTINCT_SHARE * len(
+        merged
+    )
     return History(
         unit=1.0,
         observation=observation,

@@ -31,7 +31,7 @@ class QuantileMixin(LevelEstimator):
         """
         self._check_fitted()
         coverage = check_probability("coverage", coverage)
-        pairs, coverages = _central_pairs(self._distinct_levels_)
+        pairs, coverages = central_pairs(self._distinct_levels_)
         matches = np.flatnonzero(np.abs(coverages - coverage) <= 2 * LEVEL_TOLERANCE)
         if not len(matches):
             offer = ", ".join(f"{value:.6g}" for value in coverages)
@@ -57,7 +57,7 @@ class QuantileMixin(LevelEstimator):
         change. A later `calibrate` replaces the calibration, and `fit` clears it.
         """
         self._check_fitted()
-        pairs, coverages = _central_pairs(self._distinct_levels_)
+        pairs, coverages = central_pairs(self._distinct_levels_)
         if not len(pairs):
             raise ValueError(
                 "calibrate needs a fitted pair of levels τ and 1 - τ, such as "
@@ -95,7 +95,7 @@ class QuantileMixin(LevelEstimator):
         return centiles
 
 
-def _central_pairs(levels: Array) -> tuple[Rows, Array]:
+def central_pairs(levels: Array) -> tuple[Rows, Array]:
     """Return the columns of each pair τ and 1 - τ among ascending levels, and its coverage."""
     lower = np.flatnonzero(levels < 0.5 - LEVEL_TOLERANCE)
     mirrors = 1 - levels[lower]

@@ -13,7 +13,7 @@ from kertile._io.parameters import parameter_record, parameter_value
 from kertile._io.record import FORMAT, RecordError, annotations, from_record, to_record
 from kertile._saving import restore
 
-_ROUTED_METHODS = ("fit", "score")
+_ROUTED_METHODS = ("fit", "partial_fit", "score")
 
 
 def is_fitted_name(name: str) -> bool:

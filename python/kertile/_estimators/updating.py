@@ -1,20 +1,19 @@
 """How the Regressors take in new rows."""
 
-from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kertile._estimators.history import History, moved_clip
-from kertile._estimators.intervals import _central_pairs
+from kertile._estimators.intervals import central_pairs
 from kertile._estimators.tables import TableEstimator
 from kertile._estimators.targets import draft_of, per_target
 from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.data import TrainingData, check_rows, check_size
 from kertile._model.job import Question
 from kertile._model.model import Model
-from kertile._model.update import update_stages
+from kertile._model.update import update_model
 from kertile._runtime import Resources, serial_blas, thread_count
 from kertile._types import Table
 from kertile._validation.splits import Splitter
@@ -57,13 +56,6 @@ class UpdatingEstimator(TableEstimator):
         super()._check_and_fit(X, y, sample_weight, groups)
         self._history_ = self._history_ and self._history_.in_units(_largest(sample_weight))
 
-    def _set_fitted(self, record: dict[str, Any]) -> None:
-        if "_model_" in vars(self) and "_history_" not in vars(self):  # It comes from format 1.
-            record["history"] = None
-            if stages := record["model"]["stages"]:
-                stages["centre"]["solved"] = None
-        super()._set_fitted(record)
-
     def _check_and_update(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         self._check_parameters()
         history, stages = self._history_, self._model_.stages
@@ -96,8 +88,7 @@ class UpdatingEstimator(TableEstimator):
             return
         resources = Resources(thread_count(self.n_jobs), self.cache_size * 2.0**20, lambda _: None)
         question = Question(self._loss, self._distinct_levels_)
-        stages = update_stages(stages, unseen, question, resources)
-        self._model_ = replace(self._model_, stages=stages)
+        self._model_ = update_model(self._model_, unseen, question, resources)
         if self.clip_ != self._explicit_clip_:
             self.clip_ = moved_clip(self.clip_, history.extremes, grown.extremes)
 
@@ -105,6 +96,6 @@ class UpdatingEstimator(TableEstimator):
         """The model has not seen these rows yet, so their scores are as good as any."""
         if len(new) and (old := getattr(self, "calibration_scores_", None)) is not None:
             levels = np.sort(np.clip(self._predict(new.X), *self.clip_), axis=1)
-            lower, upper = (levels[:, side] for side in _central_pairs(self._distinct_levels_)[0].T)
+            lower, upper = (levels[:, side] for side in central_pairs(self._distinct_levels_)[0].T)
             scores = np.maximum(lower - new.y[:, None], new.y[:, None] - upper)
             self.calibration_scores_ = np.sort(np.vstack([old, scores]), axis=0)

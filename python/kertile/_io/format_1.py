@@ -82,10 +82,11 @@ def migrate(state: Record) -> Record:
         model, scaling, encoding = (
             state.pop(name, None) for name in ("_model_", "_y_scaling_", "_encoding_")
         )
-        state |= {"time": "auto", "time_": None}
+        state |= {"time": "auto", "time_": None, "_history_": None}
         state["_model_"] = {
             "constants": state.pop("_constants_"),
             "stages": model and _stages(model, scaling, encoding),
+            "ahead": None,
         }
     return state
 
@@ -123,7 +124,6 @@ def _stages(model: Any, scaling: Any, encoding: Any) -> Record:
             "levels": _levels(errors),
             "blend": errors.blend.gate and _blend(errors.blend),
         },
-        "ahead": None,
         "gaps": None,
         "atoms": _NONE,
         "novelty": _novelty(model.novelty),
@@ -131,7 +131,7 @@ def _stages(model: Any, scaling: Any, encoding: Any) -> Record:
 
 
 def _encoding(encoding: Any) -> Record:
-    numbers = {"learns_gaps": True, "sentinels": np.empty((0, 2)), "bounds": [-np.inf, np.inf]}
+    numbers = {"learns_gaps": True, "sentinels": np.empty((0, 2)), "since": -1}
     return {
         "columns": [
             {"table": column.table, "state": np.zeros(1, np.intp)}
@@ -192,6 +192,7 @@ def _centre(centre: Any) -> Record:
         "members": np.concatenate(centre.members),
         "coef": np.concatenate(centre.coefs),
         "landmarks": landmarks,
+        "solved": None,
     }
 
 

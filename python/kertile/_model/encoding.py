@@ -11,7 +11,7 @@ from kertile._model import settings
 from kertile._types import Array, Flags, Rows
 from kertile._validation.plan import is_nested
 
-_DAY = 86_400.0
+DAY = 86_400.0
 
 # What a cell tells of its features. Those that it leaves open hold a typical value.
 KNOWN, GAP, NEW = range(3)
@@ -33,15 +33,19 @@ class Numbers:
     learns_gaps: bool  # Training had enough of them to tell what they mean.
     cycles: Array
     sentinels: Array  # Ranges, a row for each, whose values count as missing.
-    bounds: tuple[float, float] = (-np.inf, np.inf)  # The value stops here, and its cycles go on.
+    since: int = -1  # The column that the value is counted from, if any. So is `fill`.
 
     def is_missing(self, values: Array) -> Flags:
         return _is_missing(values, self.sentinels)
 
-    def encode(self, values: Array) -> list[Array]:
+    def encode(self, values: Array, X: Array) -> list[Array]:
         missing = self.is_missing(values)
+        counted = values if self.since < 0 else values - X[:, self.since]
+        features = [
+            np.where(missing, self.fill, counted),
+            *[missing.astype(float)] * self.flags_missing,
+        ]
         values = np.where(missing, self.fill, values)
-        features = [np.clip(values, *self.bounds), *[missing.astype(float)] * self.flags_missing]
         for cycle in self.cycles:
             angle = 2 * np.pi * (values % cycle / cycle)
             features += [np.sin(angle), np.cos(angle)]
@@ -58,7 +62,7 @@ class Lookup:
     table: Array
     state: Rows
 
-    def encode(self, values: Array) -> list[Array]:
+    def encode(self, values: Array, X: Array) -> list[Array]:
         return list(self.table.take(values.astype(np.intp), axis=1, mode="clip"))
 
     def states(self, values: Array) -> Rows:
@@ -75,8 +79,14 @@ class Encoding:
 
     def apply(self, X: Array) -> Array:
         pairs = zip(self.columns, X.T, strict=True)
-        features = [feature for column, values in pairs for feature in column.encode(values)]
+        features = [feature for column, values in pairs for feature in column.encode(values, X)]
         return np.array(features, dtype=float)[self.kept].T
+
+    def known(self, X: Array, index: int) -> Flags:
+        """Say which rows have a number in this column."""
+        column = self.columns[index]
+        assert isinstance(column, Numbers)
+        return ~column.is_missing(X[:, index])
 
     def states(self, X: Array, features: Rows) -> Rows:
         """Return what each row tells of these features."""
@@ -93,7 +103,7 @@ def usual_step(times: Array) -> float:
 
 def _cycles(times: Array) -> Array:
     """Return those that the times span, and are close enough to show."""
-    cycles = _DAY * np.array(settings.CYCLES)
+    cycles = DAY * np.array(settings.CYCLES)
     is_shown = cycles >= settings.LEAST_WAVE * usual_step(times)
     return cycles[(np.ptp(times) >= settings.LEAST_CYCLES * cycles) & is_shown]
 
@@ -119,10 +129,13 @@ def _fit_numbers(values: Array, inliers: tuple[float, float], is_date: bool) -> 
     )
 
 
-def _as_time(column: Numbers, values: Array) -> Numbers:
-    """The kernel knows nothing of other times than these, which the timeline forecasts."""
-    known = values[~column.is_missing(values)]
-    return replace(column, bounds=(known.min(), known.max()) if settings.INSTANT else (0.0, 0.0))
+def _counted_from(column: Numbers, values: Array, times: Array, time: int) -> Numbers:
+    """A date that keeps pace with the time, such as that of a booking, becomes a lead or an age."""
+    known = ~column.is_missing(values)
+    gaps = (values - times)[known]
+    if not known.any() or gaps.var() > values[known].var():
+        return column
+    return replace(column, fill=float(np.median(gaps)), since=time)
 
 
 def _fit_lookup(codes: Rows, data: TrainingData) -> tuple[Lookup, bool]:
@@ -147,7 +160,7 @@ def _fit_lookup(codes: Rows, data: TrainingData) -> tuple[Lookup, bool]:
 
 
 def fit_encoding(data: TrainingData, kinds: list[Kind], time: int | None) -> tuple[Encoding, Array]:
-    """Also return the training rows' features."""
+    """Also return the training rows' features. The `time`, if any, gives only its cycles."""
     columns: list[Numbers | Lookup] = []
     features: list[Array] = []
     owners: list[int] = []
@@ -160,16 +173,16 @@ def fit_encoding(data: TrainingData, kinds: list[Kind], time: int | None) -> tup
             labelled += [index] * has_effects
         else:
             column = _fit_numbers(values, inliers, kind == "time")
-            column = _as_time(column, values) if index == time else column
+            if time is not None and (kind == kinds[time] == "time" or index == time):
+                column = _counted_from(column, values, data.X[:, time], time)
             flags += [len(features) + 1] * column.flags_missing
         columns.append(column)
-        features += column.encode(values)
+        features += column.encode(values, data.X)
         owners += [index] * (len(features) - len(owners))
     table = np.array(features, dtype=float)
     kept = varies(table.min(axis=1), table.max(axis=1))
-    kept[0] |= (
-        bool(labelled) or time is not None
-    ) and not kept.any()  # A kernel needs a coordinate, even a constant.
+    # A kernel needs a coordinate, even a constant.
+    kept[0] |= (bool(labelled) or time is not None) and not kept.any()
     is_flag = np.isin(np.arange(len(table)), flags)
     encoding = Encoding(
         columns, kept, np.array(owners)[kept], is_flag[kept], np.array(labelled, np.intp)

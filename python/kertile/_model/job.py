@@ -1,6 +1,6 @@
 """What every stage of one fit shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -40,3 +40,9 @@ class Job:
     validation: Validation
     random: np.random.Generator
     resources: Resources
+
+    def taking(self, share: float) -> "Job":
+        """Return a job whose progress counts for this share of this one's."""
+        advance = self.resources.advance
+        resources = replace(self.resources, advance=lambda done: advance(share * done))
+        return replace(self, resources=resources)

@@ -82,4 +82,13 @@ def measure_redundancy(rows: HeldOut, location: Array) -> float:
     totals = np.bincount(rows.clusters, residuals)
     own = np.bincount(rows.origins, residuals)  # A row may be forecast from several origins.
     ratio = totals @ totals / (own @ own + 1e-300)
-    return float(np.clip(ratio, 1, max(settings.MOST_REDUNDANCY, len(residuals) / settings.PERIODS * rows.known.timing.horizon.any())))
+    return float(
+        np.clip(
+            ratio,
+            1,
+            max(
+                settings.MOST_REDUNDANCY,
+                len(residuals) / settings.PERIODS * rows.known.timing.horizon.any(),
+            ),
+        )
+    )

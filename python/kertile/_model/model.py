@@ -18,7 +18,7 @@ from kertile._model.novelty import Novelty
 from kertile._model.support import snap
 from kertile._model.time.timeline import Timeline
 from kertile._model.warping import TargetWarp
-from kertile._types import Array
+from kertile._types import Array, Flags
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,6 @@ class Stages:
     centre: Centre
     timeline: Timeline | None
     band: Band
-    ahead: Band | None  # For rows whose time is not among the training rows'.
     gaps: Gaps | None
     atoms: Array
     novelty: Novelty
@@ -49,41 +48,18 @@ class Stages:
     def predict(self, X: Array, question: Question, threads: int) -> tuple[Array, Array]:
         """Return each row's levels, and how remote it is from the training rows."""
         timing = self.timeline.predict(X, threads) if self.timeline else timeless(len(X))
-        is_ahead = timing.horizon.any(axis=1)
-        levels, remoteness = np.empty((len(X), len(question.levels))), np.empty(len(X))
-        for band, rows in (self.band, ~is_ahead), (self.ahead, is_ahead):
-            if band and rows.any():
-                some = slice(None) if rows.all() else np.flatnonzero(rows)
-                levels[some], remoteness[some] = self._predict(
-                    band, X[some], timing[some], question, threads
-                )
-        return levels, remoteness
-
-    def _predict(
-        self, band: Band, X: Array, timing: Timing, question: Question, threads: int
-    ) -> tuple[Array, Array]:
         inputs = self.inputs.apply(X)
-        found = self._predict_complete(band, inputs, timing, question, threads)
-        if (
-            self.gaps is not None
-            and (states := self.inputs.encoding.states(X, self.gaps.features)).any()
-        ):
-            for rows, standard, novelty in self.gaps.complete(inputs, states, self.inputs.warp):
-                shape, each = standard.shape[:2], rows.repeat(standard.shape[1])
-                draws = self.inputs.from_standard(
-                    standard.reshape(len(each), -1), inputs.labels[each]
-                )
-                drawn = self._predict_complete(band, draws, timing[each], question, threads)
-                locations, scales = drawn.location.reshape(shape), drawn.scale.reshape(shape)
-                found.levels[rows] = self.gaps.draw_shares @ drawn.levels.reshape(*shape, -1)
-                found.levels[rows] += self.gaps.mix(locations, scales, novelty, question, threads)
+        found = self.predict_complete(inputs, timing, question, threads)
+        if self.gaps is not None:
+            self._integrate(self.gaps, X, inputs, timing, found.levels, question, threads)
         levels = self.warp.invert(found.levels) if self.warp else found.levels
         remoteness = self.novelty.remoteness(inputs.unskewed, found.nearest)
         return snap(self.target_scaling.invert(levels), self.atoms), remoteness
 
-    def _predict_complete(
-        self, band: Band, inputs: Inputs, timing: Timing, question: Question, threads: int
+    def predict_complete(
+        self, inputs: Inputs, timing: Timing, question: Question, threads: int
     ) -> Prediction:
+        band = self.band
         if band.blend is None:
             question = question.without_levels()
         estimate = self.centre.estimate(self.metric.points(inputs), question, threads)
@@ -96,22 +72,54 @@ class Stages:
         scaled, levels = band.predict(rows, threads)
         return Prediction(scaled.location, scaled.scale, levels, estimate.nearest)
 
+    def _integrate(
+        self,
+        gaps: Gaps,
+        X: Array,
+        inputs: Inputs,
+        timing: Timing,
+        levels: Array,
+        question: Question,
+        threads: int,
+    ) -> None:
+        """Replace the `levels` of the rows that leave some input open."""
+        states = self.inputs.encoding.states(X, gaps.features)
+        if not states.any():
+            return
+        for rows, standard, novelty in gaps.complete(inputs, states, self.inputs.warp):
+            shape, each = standard.shape[:2], rows.repeat(standard.shape[1])
+            draws = self.inputs.from_standard(standard.reshape(len(each), -1), inputs.labels[each])
+            found = self.predict_complete(draws, timing[each], question, threads)
+            locations, scales = found.location.reshape(shape), found.scale.reshape(shape)
+            levels[rows] = gaps.draw_shares @ found.levels.reshape(*shape, -1)
+            levels[rows] += gaps.mix(locations, scales, novelty, question, threads)
+
 
 @dataclass(frozen=True)
 class Model:
     constants: Array  # The unconditional levels of y.
     stages: Stages | None  # None if the inputs can say nothing.
+    ahead: Stages | None  # For rows whose time is not among the training rows'.
+
+    def has_time(self, X: Array) -> Flags:
+        if self.stages and self.ahead and self.ahead.timeline:
+            return self.stages.inputs.encoding.known(X, self.ahead.timeline.column)
+        return np.zeros(len(X), bool)
 
     def predict(self, X: Array, question: Question, threads: int) -> tuple[Array, Array]:
         """Return each row's levels, and its novelty."""
         predictions, novelty = np.tile(self.constants, (len(X), 1)), np.zeros(len(X))
-        if self.stages is None:
-            return predictions, novelty
-        width = settings.NEIGHBOURS + len(self.constants) + self.stages.centre.points.shape[1]
-        size = settings.PREDICTION_VALUES // width + 1
-        for first in range(0, len(X), size):
-            block = slice(first, first + size)
-            near, remoteness = self.stages.predict(X[block], question, threads)
-            novelty[block], share = self.stages.novelty.measure(remoteness)
-            predictions[block] = (1 - share[:, None]) * near + share[:, None] * self.constants
+        is_ahead = self.has_time(X)
+        if self.ahead and self.ahead.timeline:
+            is_ahead[is_ahead] = self.ahead.timeline.is_ahead(X[is_ahead])
+        for stages, is_own in (self.stages, ~is_ahead), (self.ahead, is_ahead):
+            if stages is None:
+                continue
+            width = settings.NEIGHBOURS + len(self.constants) + stages.centre.points.shape[1]
+            size, own = settings.PREDICTION_VALUES // width + 1, np.flatnonzero(is_own)
+            for first in range(0, len(own), size):
+                block = own[first : first + size]
+                near, remoteness = stages.predict(X[block], question, threads)
+                novelty[block], share = stages.novelty.measure(remoteness)
+                predictions[block] = (1 - share[:, None]) * near + share[:, None] * self.constants
         return predictions, novelty

@@ -101,7 +101,9 @@ class Scale:
             rows.inputs.standard[:, self.features.inputs]
         )
         known = self.uncertainty.predict(rows) + self.uncertainty.least
-        return _combine(location, noise, known, _slope(self.warp, location), self.pivot, rows.timing.settled)
+        return _combine(
+            location, noise, known, _slope(self.warp, location), self.pivot, rows.timing.settled
+        )
 
 
 def _slope(warp: TargetWarp | None, location: Array) -> Array | float:

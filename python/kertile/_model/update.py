@@ -19,11 +19,11 @@ from kertile._model.inputs import Inputs
 from kertile._model.job import Question
 from kertile._model.kernel.blocks import outlier_factors
 from kertile._model.location import Timing, timeless
-from kertile._model.model import Stages
+from kertile._model.model import Model, Stages
 from kertile._model.sampling import ByRow, evenly
 from kertile._model.time.update import periods_of, update_timeline
 from kertile._runtime import Resources
-from kertile._types import Array, Flags
+from kertile._types import Array, Flags, Rows
 
 _NORMAL_MEDIAN = ndtri(0.75) ** 2  # Of the square of a standard normal number.
 
@@ -40,14 +40,21 @@ class NewRows(ByRow):
     is_complete: Flags  # The row leaves no input open that matters.
 
 
-def update_stages(
-    stages: Stages, data: TrainingData, question: Question, resources: Resources
-) -> Stages:
+def update_model(
+    model: Model, data: TrainingData, question: Question, resources: Resources
+) -> Model:
     """The weights of `data` say how many observations each row counts as."""
-    for period in periods_of(stages.timeline, data.X):
-        part = TrainingData(data.X[period], data.y[period], data.weights[period], None)
-        stages = _update(stages, part, question, resources)
-    return stages
+
+    def updated(stages: Stages | None, rows: Rows) -> Stages | None:
+        if stages and len(rows):
+            for period in periods_of(stages.timeline, data.X[rows]):
+                some = rows[period]
+                part = TrainingData(data.X[some], data.y[some], data.weights[some], None)
+                stages = _update(stages, part, question, resources)
+        return stages
+
+    ahead = updated(model.ahead, np.flatnonzero(model.has_time(data.X)))
+    return replace(model, stages=updated(model.stages, np.arange(len(data))), ahead=ahead)
 
 
 def _update(before: Stages, data: TrainingData, question: Question, resources: Resources) -> Stages:
@@ -88,14 +95,12 @@ def _update(before: Stages, data: TrainingData, question: Question, resources: R
         timeline = update_timeline(timeline, rows.X, left, rows.weights / factors, threads)
 
     # Band, support and novelty.
-    is_ahead = rows.timing.horizon.sum(axis=1) > 0
     return replace(
         stages,
         effects=effects,
         centre=centre,
         timeline=timeline,
-        band=_resized(stages, stages.band, rows, ~is_ahead, question, threads),
-        ahead=stages.ahead and _resized(stages, stages.ahead, rows, is_ahead, question, threads),
+        band=_resized(stages, rows, question, threads),
         atoms=_atoms(stages.atoms, data.y),
         novelty=stages.novelty.including(rows.inputs.unskewed),
     )
@@ -126,17 +131,11 @@ def _with_new_values(stages: Stages, X: Array) -> Stages:
         effects = effects.with_values(labelled.index(index), codes, settings.NEW_VALUE_VARIANCE)
     encoding = replace(encoding, columns=columns, labelled=np.array(labelled, np.intp))
 
-    def with_columns(band: Band) -> Band:
-        spread = band.scale.spread
-        spread = replace(spread, effects=spread.effects.with_columns(len(labelled)))
-        return replace(band, scale=replace(band.scale, spread=spread))
-
+    band, spread = stages.band, stages.band.scale.spread
+    spread = replace(spread, effects=spread.effects.with_columns(len(labelled)))
+    band = replace(band, scale=replace(band.scale, spread=spread))
     return replace(
-        stages,
-        inputs=replace(stages.inputs, encoding=encoding),
-        effects=effects,
-        band=with_columns(stages.band),
-        ahead=stages.ahead and with_columns(stages.ahead),
+        stages, inputs=replace(stages.inputs, encoding=encoding), effects=effects, band=band
     )
 
 
@@ -184,22 +183,20 @@ def _judge(errors: Array, variance: Array, noise: Array) -> tuple[Array, Array]:
     return outlier_factors(errors / unit, variance, noise), errors - np.clip(errors, -reach, reach)
 
 
-def _resized(
-    stages: Stages, band: Band, rows: NewRows, is_own: Flags, question: Question, threads: int
-) -> Band:
+def _resized(stages: Stages, rows: NewRows, question: Question, threads: int) -> Band:
     """Move the noise's size towards that which gives errors as large as the levels expect."""
-    gaps, own = stages.gaps, np.flatnonzero(is_own & rows.is_complete)
+    band, gaps, own = stages.band, stages.gaps, np.flatnonzero(rows.is_complete)
     if gaps is None or not len(own):
         return band
     some = rows[own[evenly(len(own), settings.BLEND_ROWS)]]
-    found = stages._predict_complete(band, some.inputs, some.timing, question, threads)
+    found = stages.predict_complete(some.inputs, some.timing, question, threads)
 
     def mean_size(residuals: Array, weights: Array) -> float:
         sizes = np.minimum(np.abs(residuals), settings.LARGEST_RATIO)
         return float(np.average(sizes, weights=weights)) + settings.LEAST_SIZE
 
     # A scale is a mean size, but for the optimism that the residuals of the gaps have been given.
-    expected = mean_size(gaps.residuals, gaps.residual_shares) if band is stages.band else 1
+    expected = mean_size(gaps.residuals, gaps.residual_shares)
     seen = mean_size((some.y - found.location) / found.scale, some.weights)
     mass, spread = rows.weights[own].sum(), band.scale.spread
     gain = mass / (mass + settings.BAND_MEMORY * stages.centre.weights.sum())

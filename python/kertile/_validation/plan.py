@@ -28,12 +28,24 @@ class Validation:
     folds: Rows  # Rows with the same number are held out together, and are not neighbours.
     clusters: Rows  # Rows with the same number may have much the same error.
     cluster_size: float  # How many rows are held out together because they may be alike.
+    origins: Rows  # Where each row was in the caller's table.
 
-    def by_runs(self, runs: Rows, size: float, dependent: bool) -> "Validation":
-        """Hold out runs of rows that follow one another, unless the user has said what to."""
-        if self.splits or self.groups is not None:
-            return self
-        return replace(self, dependent=dependent, folds=runs, clusters=runs, cluster_size=size)
+    def afresh(self, rows: Rows) -> "Validation":
+        """Return that of these rows without the user's splits: one row, or one group, at a time."""
+        groups = None if self.groups is None else self.groups[rows]
+        return _plan([], False, groups, self.origins[rows])
+
+    def by_runs(self, runs: Rows) -> "Validation":
+        """Hold out together the rows that follow one another."""
+        from kertile._model import settings
+
+        return replace(
+            self,
+            dependent=settings.DEPENDENT,
+            folds=runs,
+            clusters=runs,
+            cluster_size=settings.RUN_SIZE,
+        )
 
     def splits_among(self, rows: Rows) -> list[Split]:
         """Return splits of `rows`, by their places in it: the user's, or else a few folds."""
@@ -96,27 +108,32 @@ def plan_validation(
         raise ValueError("groups must have at least 2 labels, so that one can be held out.")
     given, places = [] if cv is None else splitter.split(cv), np.full(len(data), -1)
     data, origins = _merge_copies(data, categorical)
-    places[origins] = own = np.arange(len(data))
+    places[origins] = np.arange(len(data))
     sides = [[places[side][places[side] >= 0] for side in split] for split in given]
     splits = [(train, test) for train, test in sides if len(train) and len(test)]
-    folds = _as_folds(splits, len(data))
+    return data, _plan(splits, is_holdout(cv), data.groups, origins)
+
+
+def _plan(splits: list[Split], holdout: bool, groups: Rows | None, origins: Rows) -> Validation:
+    own, folds = np.arange(len(origins)), _as_folds(splits, len(origins))
     refits = bool(splits) and folds is None
-    dependent = data.groups is not None or (refits and not is_holdout(cv))
+    dependent = groups is not None or (refits and not holdout)
     clusters, cluster_size = own, 1.0
-    if data.groups is not None:
-        clusters, cluster_size = data.groups, len(data) / len(np.unique(data.groups))
+    if groups is not None:
+        clusters, cluster_size = groups, len(own) / len(np.unique(groups))
     elif dependent:
         clusters = origins // _RUN_ROWS
         cluster_size = float(np.mean([len(test) for _, test in splits]))
     if folds is None:
-        folds = own if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
-    return data, Validation(
+        folds = own if groups is None else np.unique(groups, return_inverse=True)[1]
+    return Validation(
         splits=splits,
         refits=refits,
-        keeps_split=refits and is_holdout(cv),
+        keeps_split=refits and holdout,
         dependent=dependent,
-        groups=data.groups,
+        groups=groups,
         folds=folds,
         clusters=clusters,
         cluster_size=cluster_size,
+        origins=origins,
     )

@@ -24,16 +24,16 @@ class Landmarks:
     share: float
 
     def blend(self, terms: list[Term], queries: Array, local: Array, threads: int) -> Array:
-        overall = _expand(terms, queries, self.points, self.coef, threads)
+        overall = expand(terms, queries, self.points, self.coef, threads)
         return local + self.share * (overall - local)
 
 
-def _expand(terms: list[Term], queries: Array, points: Array, coef: Array, threads: int) -> Array:
+def expand(terms: list[Term], queries: Array, points: Array, coef: Array, threads: int) -> Array:
     folds = np.zeros(len(queries)), np.ones(len(coef))
     return _core.expand_near(queries, folds[0], points, folds[1], coef, terms, 0, threads)[0]
 
 
-def _normal_equations(terms: list[Term], points: Array, rows: Observations, fold: Rows) -> Array:
+def normal_equations(terms: list[Term], points: Array, rows: Observations, fold: Rows) -> Array:
     """Return those of one fold, with the right-hand side as a last column."""
     moments = np.zeros((len(points), len(points) + 1))
     for first in range(0, len(fold), settings.LANDMARK_BLOCK_ROWS):
@@ -62,11 +62,11 @@ def fit_landmarks(
     if not folds:
         return None, local
     tasks = ((terms, points, rows, fold) for fold in folds)
-    parts = list(run_tasks(_normal_equations, tasks, threads, local=True))
+    parts = list(run_tasks(normal_equations, tasks, threads, local=True))
     total = np.add.reduce(np.array(parts))
     gaps = -local
     for fold, part in zip(folds, parts, strict=True):
-        gaps[fold] += _expand(terms, rows.points[fold], points, solve(total - part), threads)
+        gaps[fold] += expand(terms, rows.points[fold], points, solve(total - part), threads)
     weighted = gaps / (rows.noise + np.median(rows.noise))
     share = float(np.clip(weighted @ (rows.targets - local) / (weighted @ gaps + 1e-300), 0, 1))
     return Landmarks(points, solve(total), share) if share else None, local + share * gaps

@@ -20,7 +20,7 @@ from kertile._model.centre.cells import (
     linear_span,
     typical_size,
 )
-from kertile._model.centre.landmarks import Landmarks, _expand, _normal_equations
+from kertile._model.centre.landmarks import Landmarks, expand, normal_equations
 from kertile._model.centre.observations import Observations
 from kertile._model.job import Question
 from kertile._model.kernel.terms import Term, with_groups
@@ -70,7 +70,7 @@ def _step(kernel: KeptKernel, rows: Observations, coef: Array, threads: int) -> 
     block = np.unique(np.r_[near.ravel(), spread, old:count])
     coef = np.r_[coef, np.zeros(count - old)]
     points, terms = with_groups(rows.points, kernel.terms, rows.groups, kernel.group)
-    fitted = _expand(terms, points[block], points, coef, threads)
+    fitted = expand(terms, points[block], points, coef, threads)
     misses = (rows.targets - rows.noise * coef)[block] - fitted
     whole, no_probes = [0, len(block)], points[block, :0]
     coef[block] += _core.ridge(
@@ -91,9 +91,9 @@ def _step_landmarks(
     spread = evenly(recent, settings.LANDMARK_SPREAD)
     some = rows[np.r_[spread, recent : len(rows.y)]]
     some.noise[: len(spread)] *= len(spread) / max(recent, 1)
-    fitted = _expand(terms, rows.points[old:], points, coef, threads)
+    fitted = expand(terms, rows.points[old:], points, coef, threads)
     some.targets[:] = np.r_[np.zeros(len(some.y) - len(fitted)), rows.targets[old:] - fitted]
-    moments = _normal_equations(terms, points, some, np.arange(len(some.y)))
+    moments = normal_equations(terms, points, some, np.arange(len(some.y)))
     matrix = moments[:, :-1] + _core.covariances(points, points, terms)
     matrix[np.diag_indices_from(matrix)] *= 1 + 1e-12  # Landmarks may coincide.
     return replace(landmarks, points=points, coef=coef + np.linalg.solve(matrix, moments[:, -1]))

@@ -1,4 +1,4 @@
-"""Series that follow one process independently: one for all rows, or one for each value of a key."""
+"""Series that follow one process independently: one of all rows, or one for each key."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -96,7 +96,7 @@ def learn_layer(
     steps: int,
     threads: int,
 ) -> LayerFit:
-    """The first of the `columns` has the values. Any others are regressors, to be taken off them."""
+    """The first of the `columns` has the values. Any others are regressors, to take off them."""
     knots, places = gather(series, times, columns[:, 0], weights)
     means = np.column_stack(
         [np.bincount(places, weights * column) / knots.weights for column in columns.T]

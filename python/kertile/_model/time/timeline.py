@@ -6,15 +6,14 @@ import numpy as np
 
 from kertile._model import settings
 from kertile._model.effects import Normal
-from kertile._model.encoding import Numbers
 from kertile._model.kernel.blocks import outlier_factors
 from kertile._model.location import Known, Location, Timing
 from kertile._model.time.keys import Key
-from kertile._model.time.layer import Layer
+from kertile._model.time.layer import Layer, gather
 from kertile._model.time.learning import LayerFit, learn_layer
 from kertile._model.time.process import Clock
 from kertile._model.warping import TargetWarp
-from kertile._types import Array, Rows
+from kertile._types import Array, Flags, Rows
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,14 @@ class Layers:
         parts = [layer.replay(own, times, origins, threads) for layer, own in pairs]
         return self.total(parts, series[-1])
 
+    def moved(self, series: Rows, times: Array, moves: Array) -> "Layers":
+        """Add to the values of the last layer's rows, which are all those from some time on."""
+        layer, added = self.layers[-1], gather(series, times, moves, np.ones(len(moves)))[0]
+        values = layer.knots.values.copy()
+        values[layer.knots.times >= times.min()] += added.values
+        layer = replace(layer, knots=replace(layer.knots, values=values))
+        return replace(self, layers=[*self.layers[:-1], layer])
+
 
 def _first_parts(rows: Dated, values: Array) -> Array:
     """Each series' level apart from the others', or one that joins late would move them all."""
@@ -68,8 +75,8 @@ def _first_parts(rows: Dated, values: Array) -> Array:
 
 def fit_layers(
     rows: Dated, columns: Array, steps: tuple[int, ...], threads: int
-) -> tuple[Layers, Normal]:
-    """Let the layers take turns at what the others leave. Also estimate each row without it.
+) -> tuple[Layers, float]:
+    """Let the layers take turns at what the others leave. Also return a held-out variance.
 
     The first column has the values, and any others are regressors. Between the rounds, outliers and
     noisy series lose weight.
@@ -108,37 +115,35 @@ def fit_layers(
             values, left = values - given @ fit.slopes, left - given @ fit.slopes
             found[index] = fit.layer.without_own_row(fit.places, left, weights, threads)
     layers = Layers([fit.layer for fit in fits.values()], precisions)
-    return layers, layers.total(found, last)
+    return layers, float(np.median(layers.total(found, last).variance))
 
 
 @dataclass(frozen=True)
 class Timeline:
     column: int
-    reader: Numbers
     keys: list[Key]
     layers: Layers
     location: Location  # Of the kernel's part, which the layers were fitted beside.
     usual: float  # The variance of a row among the training rows.
     settled: float  # That of a forecast one period ahead.
-    anytime: tuple[float, float]  # The mean and the variance of a row without a time.
 
-    def horizons(self, times: Array) -> Array:
-        """Return how far each time is from the nearest in training, and 0 if it is among them."""
+    def _horizons(self, times: Array) -> Array:
+        """Return how far each time is from the nearest in training."""
         known = self.layers.layers[0].knots.times
         after = np.searchsorted(known, times)
-        gaps = np.abs(times - known.take([after - 1, after], mode="clip")).min(axis=0)
-        clock = self.layers.layers[0].process.clock
-        is_within = (
-            (known[0] <= times)
-            & (times <= known[-1])
-            & (gaps <= settings.WITHIN_STEPS * clock.step)
-        )
-        return np.where(is_within, 0, np.nan_to_num(gaps, nan=clock.span))
+        return np.abs(times - known.take([after - 1, after], mode="clip")).min(axis=0)
+
+    def is_ahead(self, X: Array) -> Flags:
+        """Say which rows lie outside the training period, or far into a gap in it."""
+        shared, times = self.layers.layers[0], X[:, self.column]
+        is_far = self._horizons(times) > settings.WITHIN_STEPS * shared.process.clock.step
+        return is_far | (times < shared.knots.times[0]) | (times > shared.knots.times[-1])
 
     def timing(self, found: Normal, horizons: Array) -> Timing:
         step = self.layers.layers[0].process.clock.step
         unit, settled = found.variance / self.usual, np.minimum(self.settled / found.variance, 1)
-        return Timing(found.mean, np.sqrt(unit), np.sqrt(settled), np.log1p(horizons / step)[:, None]
+        return Timing(
+            found.mean, np.sqrt(unit), np.sqrt(settled), np.log1p(horizons / step)[:, None]
         )
 
     def add(self, rows: Known, timing: Timing, unwarp: TargetWarp | None) -> Known:
@@ -155,9 +160,5 @@ class Timeline:
         return replace(rows, estimate=estimate, timing=timing)
 
     def predict(self, X: Array, threads: int) -> Timing:
-        times = np.where(self.reader.is_missing(X[:, self.column]), np.nan, X[:, self.column])
-        found, dated = np.tile(np.array(self.anytime)[:, None], len(X)), ~np.isnan(times)
-        if dated.any():
-            series = [key.series(X[dated]) for key in self.keys]
-            found[:, dated] = self.layers.predict(series, times[dated], threads)
-        return self.timing(Normal(*found), self.horizons(times))
+        times, series = X[:, self.column], [key.series(X) for key in self.keys]
+        return self.timing(self.layers.predict(series, times, threads), self._horizons(times))

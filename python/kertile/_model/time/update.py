@@ -25,14 +25,11 @@ def update_timeline(
     timeline: Timeline, X: Array, values: Array, weights: Array, threads: int
 ) -> Timeline:
     """The layers take turns at what the others leave of the `values`."""
-    dated = ~timeline.reader.is_missing(X[:, timeline.column])
-    if not dated.any():
-        return timeline
-    X, values, layers = X[dated], values[dated], list(timeline.layers.layers)
+    layers = list(timeline.layers.layers)
     keys, times = [key.extended(X) for key in timeline.keys], X[:, timeline.column]
     series = [key.series(X) for key in keys]
     precisions = timeline.layers.precisions.take(np.arange(len(keys[-1].values) + 1), mode="clip")
-    weights = weights[dated] * precisions[series[-1]]
+    weights = weights * precisions[series[-1]]
     for index, own in enumerate(series):
         left, doubt = values, np.zeros(len(values))
         for other in set(range(len(layers))) - {index}:
