@@ -117,7 +117,7 @@ Dataset generate(Index rows, Index features) {
 }
 
 Dataset read_csv(const std::string& path, Index most_rows) {
-  std::ifstream file(path);
+  std::ifstream file(path, std::ios::binary);
   if (!file) throw std::invalid_argument("cannot open " + path);
   std::vector<Vector> columns;
   char separator = ',';

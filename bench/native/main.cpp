@@ -1,5 +1,3 @@
-#include <dlfcn.h>
-
 #include <cmath>
 #include <iostream>
 #include <stdexcept>
@@ -7,6 +5,7 @@
 #include "dataset.hpp"
 #include "losses/registry.hpp"
 #include "support/blas.hpp"
+#include "system.hpp"
 #include "timings.hpp"
 
 namespace kertile::bench {
@@ -16,19 +15,16 @@ namespace {
 std::string open_blas(const std::string& path) {
   // The core brings its own threads. The libraries read these as they load.
   for (const char* name : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"}) {
-    setenv(name, "1", 1);
+    set_environment(name, "1");
   }
-  void* library = dlopen(path.c_str(), RTLD_NOW);
-  if (library == nullptr) {
-    throw std::invalid_argument(std::string(dlerror()) + "; name a BLAS library with --blas");
-  }
-  const std::string prefix = dlsym(library, "scipy_dgemm_") != nullptr ? "scipy_" : "";
+  void* library = open_library(path);
+  const std::string prefix = find_symbol(library, "scipy_dgemm_") != nullptr ? "scipy_" : "";
   load_blas([&](const char* name) {
-    void* routine = dlsym(library, (prefix + name + "_").c_str());
+    void* routine = find_symbol(library, prefix + name + "_");
     if (routine == nullptr) throw std::invalid_argument(path + " has no routine " + name);
     return routine;
   });
-  void* kernel_name = dlsym(library, (prefix + "openblas_get_corename").c_str());
+  void* kernel_name = find_symbol(library, prefix + "openblas_get_corename");
   return kernel_name == nullptr ? "unknown" : reinterpret_cast<const char* (*)()>(kernel_name)();
 }
 

@@ -1,6 +1,7 @@
 #include "selection/pruning.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "losses/loss.hpp"
 

@@ -1,6 +1,7 @@
 #include "selection/search.hpp"
 
 #include <cmath>
+#include <iterator>
 #include <numeric>
 #include <optional>
 #include <set>

@@ -1,6 +1,7 @@
 #include "selection/validator.hpp"
 
 #include <cmath>
+#include <iterator>
 #include <numeric>
 #include <stdexcept>
 

@@ -8,8 +8,6 @@
 namespace kertile {
 namespace {
 
-constexpr Index kTaskRows = 96;
-
 template <class T>
 void multiply(View<const T> matrix, const Index* rows, View<const T> columns, View<T> out) {
   for (Index c = 0; c < out.rows; ++c) std::fill_n(out[c], out.cols, T{0});

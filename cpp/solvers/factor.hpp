@@ -4,6 +4,9 @@
 
 namespace kertile {
 
+// The rows in one task, where a factor shares its work among threads.
+constexpr Index kTaskRows = 96;
+
 // Consecutive columns of a batch that belong to one fold.
 struct FoldColumns {
   Index fold;

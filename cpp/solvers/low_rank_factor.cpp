@@ -10,8 +10,6 @@
 namespace kertile {
 namespace {
 
-constexpr Index kTaskRows = 96;
-
 Vector root_weights(const Vector& rho_shape) {
   Vector roots(rho_shape.size());
   for (Index i = 0; i < length(roots); ++i) roots[i] = 1 / std::sqrt(rho_shape[i]);

@@ -20,8 +20,9 @@ Index length(const Container& container) {
 constexpr Index blocks_of(Index count, Index block) { return (count + block - 1) / block; }
 constexpr Index padded(Index count) { return blocks_of(count, kPadding) * kPadding; }
 
-// Memory aligned to a cache line, to be released with std::free. Throws std::bad_alloc.
+// Memory aligned to a cache line, to be freed with `release`. Throws std::bad_alloc.
 void* allocate(std::size_t bytes);
+void release(void* memory);
 
 // A row-major matrix whose rows are aligned, and padded with zeros.
 template <class T>
@@ -62,7 +63,7 @@ class Matrix {
 
  private:
   struct Release {
-    void operator()(T* memory) const { std::free(memory); }
+    void operator()(T* memory) const { release(memory); }
   };
   std::unique_ptr<T, Release> memory_;
   Index capacity_ = 0;
