@@ -304,7 +304,7 @@ def test_a_key_that_some_rows_lack_is_missing_there():
         unpack({"a": [1, 2], "b": [1]})
 
 
-@each_svr
+@each_estimator
 def test_a_sparse_matrix_is_a_table_unless_it_is_huge(kind):
     X, y, _ = hills(30)
     X[X < 0.3] = 0

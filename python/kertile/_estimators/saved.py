@@ -38,7 +38,7 @@ class Saved(BaseEstimator):
         """X is a table as it is, unless a subclass takes less."""
         tags = super().__sklearn_tags__()
         takes = tags.input_tags
-        takes.allow_nan = takes.string = takes.categorical = takes.dict = True
+        takes.allow_nan = takes.string = takes.categorical = takes.sparse = takes.dict = True
         return tags
 
     def save(self, path: str | os.PathLike[str]) -> None:

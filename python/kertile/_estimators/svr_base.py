@@ -87,7 +87,6 @@ class BaseSVR(LevelEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = False
-        tags.input_tags.sparse = True
         return tags
 
     def _tube(self) -> float:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from kertile._estimators.base import LevelEstimator
@@ -26,8 +25,6 @@ class TableEstimator(LevelEstimator):
 
     def _read_features(self, X: Table, *, reset: bool, extend: bool = False) -> Array:
         """With `extend`, unseen categories get new codes, in a new list `_schema_`."""
-        if issparse(X):
-            raise TypeError("Sparse data was passed for X. Use X.toarray() to make it dense.")
         X = self._unpack(X, reset=reset)
         if is_frame := hasattr(X, "columns"):  # Wrong names explain more than a wrong kind.
             validate_data(self, X, reset=reset, skip_check_array=True)
