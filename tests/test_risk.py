@@ -89,7 +89,13 @@ def test_scikit_learn_checks():
     reason = "Forward splits count rows, so repeating a row moves them."
     check_estimator(
         TailRisk(0.25),
-        expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason},
+        expected_failed_checks={
+            **{f"check_sample_weight_equivalence_on_{k}_data": reason for k in ("dense", "sparse")},
+            **{
+                f"check_estimator_sparse_{k}": "It predicts two columns."
+                for k in ("array", "matrix")
+            },
+        },
         on_skip=None,
     )
 

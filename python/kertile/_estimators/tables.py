@@ -1,7 +1,5 @@
 """How the Regressors take X: as a table of any kinds of columns."""
 
-from typing import Any
-
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
@@ -10,18 +8,11 @@ from kertile._inputs.columns import Column, as_categories, read_table
 from kertile._inputs.data import TrainingData
 from kertile._inputs.holders import Named
 from kertile._inputs.ids import are_ids
-from kertile._io.record import to_record
 from kertile._types import Array, Table
 
 
 class TableEstimator(LevelEstimator):
     _schema_: list[Column]
-
-    def _set_fitted(self, record: dict[str, Any]) -> None:
-        if "schema" in record:  # Format 1 knew only a column's kind and categories.
-            defaults = to_record(Column("number", []))
-            record = record | {"schema": [defaults | part for part in record["schema"]]}
-        super()._set_fitted(record)
 
     def _read_features(self, X: Table, *, reset: bool, extend: bool = False) -> Array:
         """With `extend`, unseen categories get new codes, in a new list `_schema_`."""

@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from kertile._inputs.columns import Column
+from kertile._io.record import to_record
+
 Record = dict[str, Any]
 
 _ESTIMATORS = {
@@ -76,7 +79,7 @@ def migrate(state: Record) -> Record:
     if "_reader_" in state:
         reader = state.pop("_reader_")
         state["_schema_"] = [
-            {"kind": kind, "categories": list(reader.codes.get(index, ()))[1:]}
+            to_record(Column(kind, list(reader.codes.get(index, ()))[1:]))
             for index, kind in enumerate(reader.kinds)
         ]
         model, scaling, encoding = (

@@ -122,4 +122,7 @@ class Model:
                 near, remoteness = stages.predict(X[block], question, threads)
                 novelty[block], share = stages.novelty.measure(remoteness)
                 predictions[block] = (1 - share[:, None]) * near + share[:, None] * self.constants
+                if stages.timeline:  # A far date is novel, but the band allows for it.
+                    far = stages.novelty.measure(stages.timeline.remoteness(X[block]))[0]
+                    novelty[block] = np.maximum(novelty[block], far)
         return predictions, novelty

@@ -139,6 +139,11 @@ class Timeline:
         is_far = self._horizons(times) > settings.WITHIN_STEPS * shared.process.clock.step
         return is_far | (times < shared.knots.times[0]) | (times > shared.knots.times[-1])
 
+    def remoteness(self, X: Array) -> Array:
+        """As `Novelty` measures that of an input."""
+        spans = self._horizons(X[:, self.column]) / self.layers.layers[0].process.clock.span
+        return (spans - settings.RANGE_SLACK) / settings.NOVELTY_REACH
+
     def timing(self, found: Normal, horizons: Array) -> Timing:
         step = self.layers.layers[0].process.clock.step
         unit, settled = found.variance / self.usual, np.minimum(self.settled / found.variance, 1)
