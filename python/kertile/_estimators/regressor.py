@@ -6,8 +6,8 @@ from sklearn.utils import check_random_state
 
 from kertile._estimators.history import start_history
 from kertile._estimators.intervals import QuantileMixin
+from kertile._estimators.summary import SummarisedRegressor
 from kertile._estimators.targets import per_target
-from kertile._estimators.updating import UpdatingEstimator
 from kertile._inputs.data import TrainingData
 from kertile._inputs.time import choose_time
 from kertile._losses import EXPECTILE, QUANTILE
@@ -15,6 +15,7 @@ from kertile._model import settings
 from kertile._model.fit import PROGRESS_STEPS, fit_model
 from kertile._model.job import Job, Question
 from kertile._model.model import Model
+from kertile._model.report import make_report
 from kertile._runtime import ProgressBar, Resources, thread_count
 from kertile._types import Array, Clip, Seed, Splits, Table
 from kertile._validation.plan import plan_validation
@@ -48,7 +49,7 @@ _SHARED_DOC = """
 """
 
 
-class BaseRegressor(UpdatingEstimator):
+class BaseRegressor(SummarisedRegressor):
     _clip_reach = settings.CLIP_REACH
 
     time: str | int | None
@@ -86,11 +87,13 @@ class BaseRegressor(UpdatingEstimator):
                 lambda share: bar.update(min(share, PROGRESS_STEPS - bar.n)),
             )
             job = Job(Question(self._loss, self._distinct_levels_), validation, random, resources)
-            self._model_, self.feature_importances_, bounds = fit_model(data, kinds, time, job)
+            fitted = fit_model(data, kinds, time, job)
+            self._model_, self.feature_importances_, bounds, trials = fitted
             resources.advance(PROGRESS_STEPS)
         self._history_ = start_history(given, data.weights, self._model_, self.cv)
         if isinstance(self.clip, str):
             self.clip_ = max(self.clip_[0], bounds[0]), min(self.clip_[1], bounds[1])
+        self._report_ = make_report(trials, given, kinds, validation, self.clip_)
 
     def _predict(self, X: Array) -> Array:
         return self._evaluate(X)[0]

@@ -127,6 +127,11 @@ class TailRisk(Saved, home="kertile.risk"):
         level = np.asarray(self.estimator_.levels_)[0]
         return d2_score(y, value_at_risk, levels=level, sample_weight=sample_weight)
 
+    def summary(self) -> str:
+        """Return a text that says how the data were read, and how held-out rows were met."""
+        check_is_fitted(self)
+        return self.estimator_.summary()
+
     @property
     def n_features_in_(self) -> int:
         return self.estimator_.n_features_in_

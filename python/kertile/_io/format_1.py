@@ -85,7 +85,7 @@ def migrate(state: Record) -> Record:
         model, scaling, encoding = (
             state.pop(name, None) for name in ("_model_", "_y_scaling_", "_encoding_")
         )
-        state |= {"time": "auto", "time_": None, "_history_": None}
+        state |= {"time": "auto", "time_": None, "_history_": None, "_report_": None}
         state["_model_"] = {
             "constants": state.pop("_constants_"),
             "stages": model and _stages(model, scaling, encoding),

@@ -24,6 +24,7 @@ from kertile._model.location import HeldOut, Known, Location, fit_location, time
 from kertile._model.model import Model, Stages
 from kertile._model.novelty import fit_novelty
 from kertile._model.outliers import pull_in_outliers
+from kertile._model.report import Trial
 from kertile._model.sampling import evenly
 from kertile._model.support import find_atoms, sign_bounds
 from kertile._model.time.fit import fit_timeline, take_off_trend
@@ -40,6 +41,7 @@ class Fitted(NamedTuple):
     model: Model
     importances: Array  # Each column's share of the distance between rows.
     bounds: tuple[float, float]  # What the target's sign says of the predictions.
+    trials: list[Trial]  # Of the training period, and then of the forecasts.
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def fit_model(data: TrainingData, kinds: list[Kind], time: int | None, job: Job)
     """The rows are in the order of their targets, and none is a copy of another."""
     constants = job.question.loss.sample_levels(data.y, data.weights, job.question.levels)
     if (table := _read(data, kinds, None, job)) is None:
-        return Fitted(Model(constants, None, None), np.zeros(len(kinds)), (-np.inf, np.inf))
+        return Fitted(Model(constants, None, None), np.zeros(len(kinds)), (-np.inf, np.inf), [])
 
     # Outliers.
     pulled_in = pull_in_outliers(table.sample, job.resources.threads)
@@ -85,14 +87,14 @@ def fit_model(data: TrainingData, kinds: list[Kind], time: int | None, job: Job)
 
     # Band.
     rows = centred.rows[centred.complete]
-    stages, bounds = _finish(
+    trial, bounds = _finish(
         table, centred, rows, fit_location(_unwarp(centred, job), rows), None, job
     )
 
     # The same again for other times than these.
-    ahead = None
+    ahead, trials = None, [trial]
     if time is not None and (found := _fit_ahead(data, kinds, time, table, job)):
-        ahead, signs = found
+        ahead, signs, trials = found[0].stages, found[1], [trial, found[0]]
         bounds = (
             0.0 if min(bounds[0], signs[0]) > 0 else -np.inf,
             0.0 if max(bounds[1], signs[1]) < 0 else np.inf,
@@ -101,12 +103,13 @@ def fit_model(data: TrainingData, kinds: list[Kind], time: int | None, job: Job)
     importances, encoding = np.zeros(len(kinds)), table.input_map.encoding
     np.add.at(importances, encoding.owners, centred.shares)
     importances[encoding.labelled] += centred.label_shares + centred.effects.priors()
-    return Fitted(Model(constants, stages, ahead), importances / importances.sum(), bounds)
+    model = Model(constants, trial.stages, ahead)
+    return Fitted(model, importances / importances.sum(), bounds, trials)
 
 
 def _fit_ahead(
     data: TrainingData, kinds: list[Kind], time: int, within: _Table, job: Job
-) -> tuple[Stages, tuple[float, float]] | None:
+) -> tuple[Trial, tuple[float, float]] | None:
     """Its kernel sees only the cycles of the time. A timeline forecasts what that leaves."""
     dated = np.flatnonzero(within.input_map.encoding.known(data.X, time))
     job = replace(job, validation=job.validation.afresh(dated))
@@ -206,7 +209,7 @@ def _finish(
     location: Location,
     timeline: Timeline | None,
     job: Job,
-) -> tuple[Stages, tuple[float, float]]:
+) -> tuple[Trial, tuple[float, float]]:
     """Fit the band to the errors of these rows. Also return the bounds that the sign gives."""
     warp, shares, known = None if location.warp else centred.warp, centred.shares, rows.known
     band, scaled, residuals = fit_band(rows, warp, location, centred.learned, shares, job)
@@ -230,4 +233,5 @@ def _finish(
     )
     zero = table.scaling.apply(np.zeros(1))
     zeros = ((warp.apply(zero) if warp else zero) - scaled.location) / scaled.scale
-    return stages, sign_bounds(table.data.y, zeros, residuals, centred.learned.kernel.skew)
+    trial = Trial(stages, rows, table.data, centred.learned.optimism, job)
+    return trial, sign_bounds(table.data.y, zeros, residuals, centred.learned.kernel.skew)

@@ -1,0 +1,164 @@
+"""What a fit can say of itself: how rows were held out, and how well it predicted them."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from kertile._inputs.columns import MISSING, Kind
+from kertile._inputs.data import TrainingData
+from kertile._model.job import Job, Question
+from kertile._model.location import HeldOut
+from kertile._model.model import Stages
+from kertile._model.sampling import evenly
+from kertile._model.support import snap
+from kertile._types import Array, Rows
+from kertile._validation.plan import Validation
+
+Holding = Literal["singly", "groups", "runs", "splits"]
+
+_LEAST_SAMPLE, _SAMPLE_SHARE = 2000, 0.1  # Of the held-out rows: about 1% of the fit's time.
+_HORIZON_BANDS = 3
+_ORIGIN_BANDS = 10  # A forecast's rival, the constant of the rows before it, is renewed so often.
+
+
+class Trial(NamedTuple):
+    """Fitted stages, and the held-out rows that their band was fitted to."""
+
+    stages: Stages
+    rows: HeldOut
+    data: TrainingData  # What the rows' origins number.
+    optimism: float  # A new row's error over theirs.
+    job: Job
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Weighted means over some rows, for each level."""
+
+    loss: Array  # Of the target over `Figures.unit`.
+    below: Array  # The share of targets below the prediction; for expectiles, of the errors' sum.
+    at_most: Array  # The same with the targets that equal it.
+    prediction: Array  # Over the unit too.
+
+
+@dataclass(frozen=True)
+class Figures:
+    rows: int
+    unit: float
+    horizons: tuple[float, float]  # The least and the most, in the time column's units.
+    model: Scores
+    constant: Scores
+
+
+@dataclass(frozen=True)
+class Report:
+    rows: int  # With a weight above 0,
+    distinct: int  # and once copies are merged.
+    missing: Array  # Each column's share of missing values.
+    holding: Holding
+    parts: int  # Held out in turn.
+    learned: int  # The centre's rows at the end of the fit. Later rows add to them.
+    held_out: Figures | None  # None if the model is a constant.
+    forecasts: list[Figures]  # At all horizons, and then from the near to the far.
+
+
+def make_report(
+    trials: list[Trial],
+    given: TrainingData,
+    kinds: list[Kind],
+    validation: Validation,
+    clip: tuple[float, float],
+) -> Report:
+    """The first trial is of the training period, and a second is of the forecasts."""
+    holding, parts = _holding(trials[0].job.validation if trials else validation)
+    is_category = np.equal(kinds, "category")
+    missing = np.count_nonzero(np.isnan(given.X), axis=0).astype(float)
+    missing[is_category] = np.count_nonzero(given.X[:, is_category] == MISSING, axis=0)
+    return Report(
+        rows=len(given),
+        distinct=len(validation.origins),
+        missing=missing / len(given),
+        holding=holding,
+        parts=parts,
+        learned=len(trials[0].stages.centre.y) if trials else 0,
+        held_out=_judge(trials[0], clip)[0] if trials else None,
+        forecasts=_judge(trials[1], clip) if len(trials) > 1 else [],
+    )
+
+
+def _holding(validation: Validation) -> tuple[Holding, int]:
+    if validation.splits:
+        return "splits", len(validation.splits)
+    parts = int(validation.folds.max()) + 1
+    if validation.groups is not None:
+        return "groups", parts
+    return "runs" if parts < len(validation.folds) else "singly", parts
+
+
+def _predict(trial: Trial, rows: HeldOut) -> Array:
+    """Return the rows' levels in y's units, less the widening that is meant for new rows."""
+    stages, band = trial.stages, trial.stages.band
+    band = replace(band, levels=band.levels.widened(1 / trial.optimism, band.scale.pivot))
+    levels = band.predict(rows.known, trial.job.resources.threads)[1]
+    levels = stages.warp.invert(levels) if stages.warp else levels
+    return np.sort(snap(stages.target_scaling.invert(levels), stages.atoms), axis=1)
+
+
+def _judge(trial: Trial, clip: tuple[float, float]) -> list[Figures]:
+    """Return the figures of a sample of the rows, and then those of each band of horizons."""
+    data, question, count = trial.data, trial.job.question, len(trial.rows.y)
+    rows = trial.rows[evenly(count, max(_LEAST_SAMPLE, int(_SAMPLE_SHARE * count)))]
+    unit = float(trial.stages.target_scaling.scale)
+    y, weights = data.y[rows.origins] / unit, data.weights[rows.origins]
+    predictions = np.clip(_predict(trial, rows), *clip) / unit
+    parts, horizons = [np.arange(len(y))], np.zeros(len(y))
+    if timeline := trial.stages.timeline:
+        times, step = data.X[:, timeline.column], timeline.layers.layers[0].process.clock.step
+        horizons = step * np.expm1(rows.known.timing.horizon[:, 0])
+        constants = _past_constants(data, times, times[rows.origins] - horizons, question) / unit
+        parts += _bands(np.round(horizons / step), _HORIZON_BANDS)
+    else:
+        constants = question.loss.sample_levels(data.y, data.weights, question.levels) / unit
+        constants = np.broadcast_to(constants, predictions.shape)
+    growth = trial.optimism**question.loss.degree
+    figures = []
+    for part in parts:
+        model, constant = (
+            _score(y[part], levels[part], weights[part], question)
+            for levels in (predictions, constants)
+        )
+        ends = horizons[part].min(), horizons[part].max()
+        model = replace(model, loss=growth * model.loss)
+        figures.append(Figures(len(part), unit, ends, model, constant))
+    return figures
+
+
+def _bands(values: Array, count: int) -> list[Rows]:
+    """Part the rows by rising value into bands of much the same size. Ties stay together."""
+    numbers = np.searchsorted(np.quantile(values, np.arange(1, count) / count), values)
+    return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
+
+
+def _past_constants(data: TrainingData, times: Array, origins: Array, question: Question) -> Array:
+    """Return for each forecast the levels of the targets that were known at about its origin."""
+    constants = np.empty((len(origins), len(question.levels)))
+    for part in _bands(origins, _ORIGIN_BANDS):
+        past = np.flatnonzero(times <= max(np.median(origins[part]), times.min()))
+        past = past[evenly(len(past), _LEAST_SAMPLE)]
+        constants[part] = question.loss.sample_levels(
+            data.y[past], data.weights[past], question.levels
+        )
+    return constants
+
+
+def _score(y: Array, predictions: Array, weights: Array, question: Question) -> Scores:
+    residuals = y[:, None] - predictions
+    sizes = weights[:, None] * np.abs(residuals) ** (question.loss.degree - 1)
+    total = sizes.sum(axis=0) + 1e-300
+    return Scores(
+        loss=question.loss.means(y, predictions, question.levels, weights),
+        below=np.sum(sizes * (residuals < 0), axis=0) / total,
+        at_most=np.sum(sizes * (residuals <= 0), axis=0) / total,
+        prediction=weights @ predictions / weights.sum(),
+    )
