@@ -8,7 +8,7 @@ namespace {
 
 #ifdef __x86_64__
 // The processor is asked directly, because __builtin_cpu_supports needs a library that clang-cl
-// does not link. The bits are those of Intel's Software Developer's Manual, under CPUID.
+// does not link.
 struct Registers {
   unsigned eax, ebx, ecx, edx;
 };
