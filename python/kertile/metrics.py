@@ -1,26 +1,37 @@
-"""Losses, scores and coverage for predicted quantiles and expectiles.
+"""Losses, scores and coverage for predicted quantiles, expectiles, intervals and distributions.
 
 `y_pred` is what the estimators predict: shape `(n,)` when `levels` is a number, and `(n, k)`
 when it is a sequence of k levels, in the same order.
+
+With a `y_true` of t targets, predictions have shape `(n, t)` or `(n, t, k)`. A loss, a score or an
+interval's coverage is then the mean of the targets' own. A result for each level gains a first axis
+for the targets.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import make_scorer
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array
 
 from kertile._inputs.data import check_rows, check_unmasked
-from kertile._losses import EXPECTILE, LOSSES, QUANTILE
-from kertile._parameters import check_choice, check_levels, check_number
-from kertile._types import Array
+from kertile._inputs.values import is_missing
+from kertile._losses import EXPECTILE, LOSSES, QUANTILE, Loss
+from kertile._parameters import check_choice, check_levels, check_number, check_probability
+from kertile._scorers import Scorer, ask, own_question
+from kertile._types import Array, Table
 
 __all__ = [
+    "coverage_by_group",
     "d2_score",
     "d2_scorer",
     "expectile_loss",
     "interval_coverage",
+    "interval_score",
+    "interval_scorer",
     "loss_scorer",
     "quantile_coverage",
     "quantile_loss",
@@ -37,10 +48,10 @@ def quantile_loss(
 ) -> float | Array:
     """Return the mean pinball loss: `τ r` for a residual `r ≥ 0`, else `(τ - 1) r`.
 
-    It is averaged over the levels too, unless `average=False` asks for one value a level.
+    It is averaged over the levels and targets too, unless `average=False` asks for each value.
     """
-    losses = QUANTILE.means(*_checked(y_true, y_pred, levels, sample_weight))
-    return float(losses.mean()) if average else losses
+    losses = _losses(QUANTILE, *_checked(y_true, y_pred, levels, sample_weight))
+    return float(losses.mean()) if average else _by_target(losses)
 
 
 def expectile_loss(
@@ -53,10 +64,10 @@ def expectile_loss(
 ) -> float | Array:
     """Return the mean asymmetric squared loss: `τ r²` for a residual `r ≥ 0`, else `(1 - τ) r²`.
 
-    It is averaged over the levels too, unless `average=False` asks for one value a level.
+    It is averaged over the levels and targets too, unless `average=False` asks for each value.
     """
-    losses = EXPECTILE.means(*_checked(y_true, y_pred, levels, sample_weight))
-    return float(losses.mean()) if average else losses
+    losses = _losses(EXPECTILE, *_checked(y_true, y_pred, levels, sample_weight))
+    return float(losses.mean()) if average else _by_target(losses)
 
 
 def d2_score(
@@ -74,13 +85,25 @@ def d2_score(
     """
     check_choice("loss", loss, LOSSES)
     y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
-    unit = np.abs(y).max() or 1.0  # D² has no unit, and squares in y's own could overflow.
-    y, predictions = y / unit, predictions / unit
-    best = LOSSES[loss].sample_levels(y, weight, taus)
-    constants = np.broadcast_to(best, predictions.shape)
-    achieved = LOSSES[loss].means(y, predictions, taus, weight).sum()
-    baseline = LOSSES[loss].means(y, constants, taus, weight).sum()
-    return float(1 - achieved / baseline) if baseline > 0 else float(achieved == 0)
+    pairs = zip(y, predictions, strict=True)
+    return float(np.mean([_d2(LOSSES[loss], *pair, taus, weight) for pair in pairs]))
+
+
+def interval_score(
+    y_true: ArrayLike,
+    intervals: ArrayLike,
+    *,
+    coverage: float,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Return the mean interval score, or Winkler score, of central intervals; lower is better.
+
+    It is the width, plus `2 / (1 - coverage)` times the distance by which the target lies outside.
+    """
+    beyond = (1 - check_probability("coverage", coverage)) / 2
+    y, ends, weight = _checked_ends(y_true, intervals, sample_weight)
+    losses = _losses(QUANTILE, y, ends, np.array([beyond, 1 - beyond]), weight)
+    return float(2 * losses.mean() / beyond)
 
 
 def quantile_coverage(
@@ -99,11 +122,7 @@ def quantile_coverage(
     """
     y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
     check_number("atol", atol)
-    residual = y[:, None] - predictions
-    below = np.average(residual < -atol, axis=0, weights=weight)
-    at_most = np.average(residual <= atol, axis=0, weights=weight)
-    shares = np.clip(taus, below, at_most)
-    return shares if np.ndim(levels) else float(shares[0])
+    return _shares_below(y, predictions, weight, taus if np.ndim(levels) else taus[0], atol)
 
 
 def interval_coverage(
@@ -117,56 +136,173 @@ def interval_coverage(
 
     A target on an end, or within `atol` of one, is inside.
     """
-    y, ends, weight = _checked_pairs(y_true, intervals, "intervals", sample_weight)
     check_number("atol", atol)
-    return float(np.average((ends[:, 0] - atol <= y) & (y <= ends[:, 1] + atol), weights=weight))
+    return _shares_inside(*_checked_ends(y_true, intervals, sample_weight), atol)
 
 
-def loss_scorer(levels: ArrayLike, loss: str = "quantile") -> Callable[..., float]:
-    """Return a scikit-learn scorer of the negated loss, for a model that predicts `levels`."""
-    check_choice("loss", loss, LOSSES)
-    metric = quantile_loss if loss == "quantile" else expectile_loss
-    return make_scorer(metric, greater_is_better=False, levels=check_levels("levels", levels))
+def coverage_by_group(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    by: ArrayLike,
+    *,
+    levels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    atol: float = 0.0,
+) -> dict[Hashable, float | Array]:
+    """Return the coverage within each value of `by`, which holds a label for each row.
+
+    `y_pred` is intervals, as for `interval_coverage`; or, with `levels`, quantiles, as for
+    `quantile_coverage`. The labels come in the order of their first rows, and missing ones are the
+    one group None. Rows of weight 0 are left out.
+    """
+    check_number("atol", atol)
+    shares: Callable[[Array, Array, Array], float | Array]
+    if levels is None:
+        y, predictions, weight = _checked_ends(y_true, y_pred, sample_weight)
+        shares = partial(_shares_inside, atol=atol)
+    else:
+        y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
+        shares = partial(_shares_below, levels=taus if np.ndim(levels) else taus[0], atol=atol)
+    groups = _groups(by, weight).items()
+    return {name: shares(y[:, rows], predictions[:, rows], weight[rows]) for name, rows in groups}
 
 
-def d2_scorer(levels: ArrayLike, loss: str = "quantile") -> Callable[..., float]:
-    """Return a scikit-learn scorer of `d2_score`, for a model that predicts `levels`."""
-    check_choice("loss", loss, LOSSES)
-    return make_scorer(d2_score, levels=check_levels("levels", levels), loss=loss)
+def loss_scorer(levels: ArrayLike | None = None, loss: str | None = None) -> Callable[..., float]:
+    """Return a scikit-learn scorer of the negated loss.
+
+    The levels and the loss default to the model's own, also within a pipeline, and other levels
+    are an error. Another library's model needs `levels`, and its loss defaults to "quantile".
+    """
+    return Scorer(partial(_judge_loss, *_checked_question(levels, loss)))
+
+
+def d2_scorer(levels: ArrayLike | None = None, loss: str | None = None) -> Callable[..., float]:
+    """Return a scikit-learn scorer of `d2_score`. The arguments are as for `loss_scorer`."""
+    return Scorer(partial(_judge_d2, *_checked_question(levels, loss)))
+
+
+def interval_scorer(coverage: float = 0.9) -> Callable[..., float]:
+    """Return a scikit-learn scorer of the negated `interval_score` of `predict_interval`."""
+    return Scorer(partial(_judge_intervals, check_probability("coverage", coverage)))
+
+
+def _judge_loss(
+    levels: Array | None, loss: str | None, model: Any, X: Table, y: ArrayLike, weight: Any
+) -> float:
+    levels, loss = own_question(model, levels, loss)
+    return -float(_losses(LOSSES[loss], *_checked(y, model.predict(X), levels, weight)).mean())
+
+
+def _judge_d2(
+    levels: Array | None, loss: str | None, model: Any, X: Table, y: ArrayLike, weight: Any
+) -> float:
+    levels, loss = own_question(model, levels, loss)
+    return d2_score(y, model.predict(X), levels=levels, loss=loss, sample_weight=weight)
+
+
+def _judge_intervals(coverage: float, model: Any, X: Table, y: ArrayLike, weight: Any) -> float:
+    intervals = ask(model, "predict_interval", X, coverage)
+    return -interval_score(y, intervals, coverage=coverage, sample_weight=weight)
+
+
+# Below, targets have shape (t, n) and predictions (t, n, k), even where t is 1.
+
+
+def _by_target(values: Array) -> float | Array:
+    """Drop the first axis if there is one target."""
+    values = values[0] if len(values) == 1 else values
+    return values if values.ndim else float(values)
+
+
+def _losses(loss: Loss, y: Array, predictions: Array, levels: Array, weight: Array) -> Array:
+    return np.array(
+        [loss.means(*pair, levels, weight) for pair in zip(y, predictions, strict=True)]
+    )
+
+
+def _d2(loss: Loss, y: Array, predictions: Array, levels: Array, weight: Array) -> float:
+    """Of one target."""
+    unit = np.abs(y).max() or 1.0  # D² has no unit, and squares in y's own could overflow.
+    y, predictions = y / unit, predictions / unit
+    constants = np.broadcast_to(loss.sample_levels(y, weight, levels), predictions.shape)
+    achieved = loss.means(y, predictions, levels, weight).sum()
+    baseline = loss.means(y, constants, levels, weight).sum()
+    return float(1 - achieved / baseline) if baseline > 0 else float(achieved == 0)
+
+
+def _shares_below(
+    y: Array, predictions: Array, weight: Array, levels: Array | float, atol: float
+) -> float | Array:
+    residual = y[..., None] - predictions
+    below = np.average(residual < -atol, axis=1, weights=weight)
+    at_most = np.average(residual <= atol, axis=1, weights=weight)
+    shares = np.clip(levels, below, at_most)
+    return _by_target(shares if np.ndim(levels) else shares[:, 0])
+
+
+def _shares_inside(y: Array, ends: Array, weight: Array, atol: float) -> float:
+    inside = (ends[..., 0] - atol <= y) & (y <= ends[..., 1] + atol)
+    return float(np.average(inside, axis=1, weights=weight).mean())
+
+
+def _groups(by: Any, weight: Array) -> dict[Hashable, list[int]]:
+    """Return each label's rows."""
+    if np.shape(by) != weight.shape:
+        raise ValueError(
+            f"by must hold one label for each of the {len(weight)} rows; got shape {np.shape(by)}."
+        )
+    labels = by.to_pylist() if hasattr(by, "to_pylist") else list(by)
+    groups = defaultdict(list)
+    for row in np.flatnonzero(weight).tolist():
+        groups[None if is_missing(labels[row]) else labels[row]].append(row)
+    return groups
 
 
 def _finite(name: str, values: ArrayLike) -> Array:
     check_unmasked(name, values)
-    return check_array(values, dtype=np.float64, ensure_2d=False, input_name=name)
+    return check_array(values, dtype=np.float64, ensure_2d=False, allow_nd=True, input_name=name)
 
 
 def _checked_targets(y_true: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Array]:
-    y = column_or_1d(_finite("y_true", y_true))
-    return y, check_rows(y[:, None], y, sample_weight, groups=None).weights
+    y = _finite("y_true", y_true)
+    if y.ndim > 2 or not y.size:
+        raise ValueError(f"y_true must have shape (n,), or (n, t) for t targets; got {y.shape}.")
+    y = y.reshape(len(y), -1)
+    return y.T, check_rows(y, y[:, 0], sample_weight, groups=None).weights
 
 
-def _checked_pairs(
-    y_true: ArrayLike, values: ArrayLike, name: str, sample_weight: ArrayLike | None
-) -> tuple[Array, Array, Array]:
-    """Return the targets, two values for each, and the weights."""
-    y, weight = _checked_targets(y_true, sample_weight)
-    pairs = _finite(name, values)
-    if pairs.shape != (len(y), 2):
-        raise ValueError(f"{name} must have shape ({len(y)}, 2); got {pairs.shape}.")
-    return y, pairs, weight
+def _aligned(name: str, values: ArrayLike, y: Array, columns: int, what: str) -> Array:
+    """Axes of length 1 may be left out."""
+    given, (targets, rows) = _finite(name, values), y.shape
+    wanted = [size for size in (targets, columns) if size != 1]
+    if len(given) != rows or [size for size in given.shape[1:] if size != 1] != wanted:
+        raise ValueError(
+            f"{name} must have shape {(rows, *wanted)}, with a row for each of y_true's and a "
+            f"column for each of the {columns} {what}; got shape {given.shape}."
+        )
+    return given.reshape(rows, targets, columns).swapaxes(0, 1)
 
 
 def _checked(
     y_true: ArrayLike, y_pred: ArrayLike, levels: ArrayLike, sample_weight: ArrayLike | None
 ) -> tuple[Array, Array, Array, Array]:
-    """Return the targets, the predictions as `(n, k)`, the levels and the weights."""
+    """Return the targets, the predictions, the levels and the weights."""
     y, weight = _checked_targets(y_true, sample_weight)
     taus = check_levels("levels", levels)
-    given = _finite("y_pred", y_pred)
-    predictions = given.reshape(len(given), -1)
-    if predictions.shape != (len(y), len(taus)):
-        raise ValueError(
-            f"y_pred must have a row for each of the {len(y)} targets and a column for each of "
-            f"the {len(taus)} levels; got shape {given.shape}."
-        )
-    return y, predictions, taus, weight
+    return y, _aligned("y_pred", y_pred, y, len(taus), "levels"), taus, weight
+
+
+def _checked_ends(
+    y_true: ArrayLike, intervals: ArrayLike, sample_weight: ArrayLike | None
+) -> tuple[Array, Array, Array]:
+    """Return the targets, the intervals and the weights."""
+    y, weight = _checked_targets(y_true, sample_weight)
+    return y, _aligned("intervals", intervals, y, 2, "ends"), weight
+
+
+def _checked_question(
+    levels: ArrayLike | None, loss: str | None
+) -> tuple[Array | None, str | None]:
+    if loss is not None:
+        check_choice("loss", loss, LOSSES)
+    return None if levels is None else check_levels("levels", levels), loss

@@ -1,0 +1,78 @@
+"""Scorers that ask a model what it predicts. Their public home is `kertile.metrics`."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import UNUSED
+
+from kertile._types import Array, Table
+
+
+class Scorer(BaseEstimator):
+    """`judge(model, X, y, sample_weight)` is the score. The base class routes the weights to it."""
+
+    __metadata_request__score: ClassVar[dict[str, str]] = {"estimator": UNUSED}
+
+    def __init__(self, judge: Callable[..., float]) -> None:
+        self.judge = judge
+
+    def score(
+        self, estimator: object, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        return self.judge(estimator, X, y, sample_weight)
+
+    __call__ = score
+
+    def _accept_sample_weight(self) -> bool:
+        """A search with several scorers asks each this, and fails if one cannot answer."""
+        return True
+
+
+def own_question(model: Any, levels: Array | None, loss: str | None) -> tuple[Array, str]:
+    """Return the levels and the loss to judge by. Those that are None are the model's own."""
+    inner = _innermost(model)
+    if not hasattr(inner, "_loss") or not hasattr(inner, "levels_"):
+        if levels is None:
+            raise ValueError(
+                f"A {type(inner).__name__} does not say which levels it predicts, so give the "
+                "scorer its levels."
+            )
+        return levels, loss or "quantile"
+    own = np.atleast_1d(inner.levels_)
+    if levels is not None and not _are_same(np.sort(levels), np.sort(own)):
+        raise ValueError(
+            f"The scorer has the levels {levels.tolist()}, but the model predicts {own.tolist()}. "
+            "Leave the scorer's levels out, and it takes the model's own."
+        )
+    return own, loss or inner._loss.name
+
+
+def _are_same(first: Array, second: Array) -> bool:
+    """Levels may have been held in single precision."""
+    slack = np.spacing(second.astype(np.float32))
+    return len(first) == len(second) and bool(np.all(np.abs(first - second) <= slack))
+
+
+def _innermost(model: Any) -> Any:
+    """Look inside pipelines, searches and `TransformedTargetRegressor`."""
+    if isinstance(model, Pipeline):
+        return _innermost(model[-1])
+    inner = getattr(model, "best_estimator_", getattr(model, "regressor_", None))
+    return model if inner is None else _innermost(inner)
+
+
+def ask(model: Any, method: str, X: Table, *arguments: object) -> Any:
+    """Call a method that pipelines and searches do not pass on."""
+    if isinstance(model, Pipeline):
+        return ask(model[-1], method, model[:-1].transform(X) if len(model) > 1 else X, *arguments)
+    if hasattr(model, "best_estimator_"):
+        return ask(model.best_estimator_, method, X, *arguments)
+    if not hasattr(model, method):
+        raise ValueError(
+            f"This scorer needs {method}, as QuantileRegressor has; got a {type(model).__name__}."
+        )
+    return getattr(model, method)(X, *arguments)
