@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from scipy.optimize import Bounds
 
 from kertile import ExpectileRegressor, QuantileRegressor
 from kertile._losses import EXPECTILE, QUANTILE, slice_means
@@ -16,8 +17,10 @@ from kertile._model.effects import Normal
 from kertile._model.growth import fit_growth
 from kertile._model.inputs import Inputs, Sample
 from kertile._model.job import Question
+from kertile._model.kernel.descent import descend
 from kertile._model.kernel.objective import Objective
 from kertile._model.kernel.parameters import Structure, lay_out
+from kertile._model.kernel.search import start_search
 from kertile._model.kernel.segments import fit_segments
 from kertile._model.kernel.terms import NO_LABEL, Term
 from kertile._model.levels import Levels, Residuals, fit_shapes
@@ -25,7 +28,7 @@ from kertile._model.outliers import pull_in_outliers
 from kertile._model.sampling import deal, evenly, scattered
 from kertile._model.scale import Scaled
 from kertile._model.spread import Sizes, fit_spread
-from kertile._model.warping import WarpFamily, fit_input_warp, soft_clip
+from kertile._model.warping import WarpFamily, fit_input_warp, fit_warp_family, soft_clip
 from kertile._runtime import Resources
 from samples import hills
 
@@ -242,3 +245,43 @@ def test_a_fit_does_not_depend_on_the_order_of_the_rows(kind, rows, case):
 
     shuffled = np.random.default_rng(0).permutation(rows)
     assert_allclose(predictions(shuffled), predictions(own), rtol=0, atol=1e-9)
+
+
+def test_stochastic_steps_find_the_least_sum_within_the_bounds():
+    random = np.random.default_rng(0)
+    centres, curvatures = [2, -1, 0.5] + 0.3 * random.normal(size=(6, 3)), np.array([100, 1, 0.01])
+    parts = [lambda at, centre=centre: (0.0, curvatures * (at - centre)) for centre in centres]
+    found = descend(parts, np.zeros(3), Bounds(-0.5, 5))
+    assert_allclose(found, np.maximum(centres.mean(axis=0), -0.5), atol=0.03)
+
+
+def search_of(X, y):
+    sample = sample_of(X, y)
+    return start_search(sample, np.arange(len(y)), fit_warp_family(sample.y), 1)
+
+
+def test_steps_on_a_few_blocks_at_a_time_come_near_the_optimum_of_all():
+    search, blocks = search_of(*hills(640)[:2]), deal(np.arange(640), 40)
+    start, stepped = (
+        found._objective(blocks)(found.vector)[0]
+        for found in (search, search.improve_in_turns(blocks))
+    )
+    best = search._objective(blocks).improve(search.vector, 100)[1]
+    assert stepped - best < 0.1 * (start - best)
+
+
+def test_a_pilot_of_some_blocks_says_the_same_of_their_rows():
+    search, blocks = search_of(*hills(120)[:2]), deal(np.arange(120), 40)
+    some, whole = search.pilot(blocks[1:2]).residuals, search.pilot(blocks).residuals
+    assert_allclose(some[blocks[1]], whole[blocks[1]])
+    assert not np.delete(some, blocks[1]).any()
+
+
+def test_a_steep_curve_learns_its_warp_and_a_line_keeps_none():
+    random = np.random.default_rng(0)
+    X, noise = random.random((200, 2)), 0.01 * random.normal(size=200)
+    assert search_of(X, X[:, 0] + noise).kernel.skew == 0
+    search = search_of(X, np.exp(7 * X[:, 0] + noise))
+    assert search.kernel.skew != search.layout.structure.skew
+    warped = search.warp.apply(search.sample.y)
+    assert np.corrcoef(warped, search.sample.inputs.standard[:, 0])[0, 1] > 0.999

@@ -25,12 +25,14 @@ class Pilot:
     factors: Array  # by this much.
 
 
-def outlier_factors(residual: Array, variance: Array, noise: Array) -> Array:
+def outlier_factors(
+    residual: Array, variance: Array, noise: Array, degrees: float = settings.TAIL_DEGREES
+) -> Array:
     factors = np.ones(len(noise))
     for _ in range(settings.OUTLIER_ROUNDS):
         share = 1 / (1 + variance / (noise * factors))
         square = ((residual * share) ** 2 + variance * share) / noise
-        factors = (settings.TAIL_DEGREES + square) / (settings.TAIL_DEGREES + 1)
+        factors = (degrees + square) / (degrees + 1)
     return factors
 
 
@@ -47,7 +49,7 @@ def fit_pilot(
     blocks: list[Rows],
     threads: int,
 ) -> Pilot:
-    """Rows that are in no block get zeros, and a factor of 1."""
+    """Rows that are in no block get zeros, and a factor of 1. Of several blocks the last counts."""
     rows, shift = np.concatenate(blocks), effects.without_own_row()
     noise = kernel.noise.variance(sample.inputs.bounded) + kernel.noise.least
     groups = sample.groups[rows]
@@ -64,7 +66,9 @@ def fit_pilot(
     )
     (residuals, variance), factors = np.zeros((2, len(noise))), np.ones(len(noise))
     uncertain = np.maximum(1 / precision - noise[rows], 0)
-    factors[rows] = outlier_factors(coef / precision, uncertain, noise[rows])
+    factors[rows] = outlier_factors(
+        coef / precision, uncertain, noise[rows], settings.PILOT_DEGREES
+    )
     residuals[rows], variance[rows] = residual, np.maximum(uncertain - shift.variance[rows], 0)
     return Pilot(residuals, variance, noise * factors, factors)
 

@@ -2,6 +2,7 @@
 
 Blocks of rows from all over come first. Then blocks of neighbours in the metric so far show the
 data at their true density. Between rounds, outliers get more noise and categories are fitted anew.
+Where the blocks are many, the last round takes stochastic steps through them.
 
 A kernel that was tuned on a row predicts it too well, even with the row held out. So some rows
 join only the last round, and how much more their errors fall than the others' is that optimism. On
@@ -18,7 +19,7 @@ from kertile._model.job import Job
 from kertile._model.kernel.blocks import Pilot, neighbourhoods
 from kertile._model.kernel.parameters import Kernel
 from kertile._model.kernel.search import Search, start_search
-from kertile._model.sampling import deal, evenly, sample_rows
+from kertile._model.sampling import deal, evenly, sample_rows, scattered
 from kertile._model.warping import TargetWarp, WarpFamily, fit_warp_family
 from kertile._types import Array, Flags, Rows
 from kertile._validation.splits import Split, deal_folds
@@ -40,25 +41,25 @@ def _learning_rows(weights: Array) -> Rows:
     return kept[evenly(len(kept), settings.LEARNING_ROWS)]
 
 
-def _neighbour_blocks(
-    search: Search, cluster_size: float, random: np.random.Generator
-) -> list[Rows]:
+def _neighbour_blocks(search: Search, most: int, job: Job) -> list[Rows]:
+    """Return up to `most` blocks: a few from all over, then neighbours, which may repeat rows."""
     kernel, count, size = search.kernel, len(search.sample), settings.BLOCK_ROWS
     points = kernel.metric.points(search.sample.inputs)
     # Blocks are thinned to keep a cluster's rows apart, or the metric would learn to copy them.
-    thinned = deal(np.arange(count), max(count / cluster_size, size))
+    thinned = deal(np.arange(count), max(count / job.validation.cluster_size, size))
     blocks = [rows[block] for rows in thinned for block in neighbourhoods(kernel, points[rows])]
-    if len(blocks) <= settings.MOST_BLOCKS:
+    if len(blocks) == 1:
         return blocks
-    chosen = sample_rows(len(blocks), settings.MOST_BLOCKS - settings.WIDE_BLOCKS, random)
-    others = np.setdiff1d(np.arange(count), np.concatenate([blocks[index] for index in chosen]))
-    wide = deal(others[evenly(len(others), settings.WIDE_BLOCKS * size)], size)
+    # Each block has its own constant and slopes, so neighbours alone could miss a slow bend.
+    some = scattered(count)[: int(settings.WIDE_SHARE * min(count, most * size))]
+    wide = deal(np.sort(some), size)
+    chosen = sample_rows(len(blocks), most - len(wide), job.random)
     return wide + [blocks[index] for index in chosen]
 
 
 def _optimism(before: Pilot, after: Pilot, early: Flags, late: Flags) -> float:
     """Compare how the errors of the `late` rows and of the `early` ones fell in the last round."""
-    if not late.any():
+    if not (early.any() and late.any()):
         return 1.0
     unit = np.sqrt(after.noise + after.variance)
     then, now = (np.abs(pilot.residuals) / unit + 1e-9 for pilot in (before, after))
@@ -79,16 +80,25 @@ def _learn_in_rounds(sample: Sample, warps: WarpFamily, job: Job) -> tuple[Searc
     search = start_search(sample, np.flatnonzero(~is_late), warps, job.resources.threads)
     job.resources.advance(1)
 
-    blocks = _neighbour_blocks(search, job.validation.cluster_size, job.random)
+    blocks = _neighbour_blocks(search, settings.MOST_BLOCKS, job)
     early = [block[~is_late[block]] for block in blocks]
     search = search.improve(early, settings.STEPS[1]).with_new_effects()
-    before = search.pilot(blocks)
     job.resources.advance(1)
 
-    search = replace(search, factors=before.factors).improve(blocks, settings.STEPS[2])
-    seen = np.isin(np.arange(len(sample)), np.concatenate(blocks))
-    optimism = _optimism(before, search.pilot(blocks), seen & ~is_late, seen & is_late)
-    if sample.inputs.bounded.shape[1] <= settings.CURVE_INPUTS:
+    # A curve has too few parameters to gain from more blocks.
+    is_curve = sample.inputs.bounded.shape[1] <= settings.CURVE_INPUTS
+    most = settings.MOST_BLOCKS if is_curve else settings.LAST_BLOCKS
+    blocks = _neighbour_blocks(search, most, job)
+    before = search.pilot(blocks)
+    search = replace(search, factors=before.factors)
+    if len(blocks) > settings.MOST_BLOCKS:
+        search = search.improve_in_turns(blocks)
+    else:
+        search = search.improve(blocks, settings.STEPS[2])
+    seen = np.isin(units, units[np.concatenate(early)])
+    last = np.isin(np.arange(len(sample)), np.concatenate(blocks))
+    optimism = _optimism(before, search.pilot(blocks), last & seen, last & ~seen)
+    if is_curve:
         # Take the kernel without corners, unless the data clearly speak against it.
         rounded = replace(search, rounded=True).improve(blocks, settings.STEPS[1])
         search = rounded if rounded.value < search.value + settings.CLEAR_EVIDENCE else search
@@ -102,8 +112,9 @@ def _cross_fit(
     vectors, fresh = [], np.empty(len(sample))
     rounded = sample.inputs.bounded.shape[1] <= settings.CURVE_INPUTS
     for train, test in folds:
-        search = start_search(sample, train, warps, job.resources.threads, rounded=rounded)
-        search = search.with_new_factors().improve([train], settings.FOLD_STEPS)
+        search = start_search(sample, train, warps, job.resources.threads)
+        search = replace(search, rounded=rounded).with_new_factors()
+        search = search.improve([train], settings.FOLD_STEPS)
         fresh[test] = search.held_out()[test]
         vectors.append(search.vector)
         job.resources.advance(2 / len(folds))

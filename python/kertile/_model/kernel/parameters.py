@@ -76,7 +76,7 @@ def lay_out(structure: Structure) -> Layout:
         ((1,), settings.SKEW_PRIOR),
         ((3,), settings.ZOOM_PRIOR),
         ((2, count), settings.SCALE_PRIOR),
-        ((count,), settings.SCALE_PRIOR),
+        ((count,), settings.SLOPE_PRIOR),
         ((count,), settings.RAWNESS_PRIOR),
         ((mixed, mixed), settings.MIX_PRIOR),
         ((len(structure.segments.starts),), settings.STEEPNESS_PRIOR),

@@ -1,15 +1,27 @@
 """Where the search for the kernel starts: what a linear model with random effects can tell."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from kertile._model import settings
 from kertile._model.effects import EffectsFit, fit_effects, no_effects
-from kertile._model.inputs import Inputs, Sample
+from kertile._model.inputs import Sample
 from kertile._model.kernel.parameters import Layout, Structure
 from kertile._model.kernel.segments import fit_segments
 from kertile._model.sampling import evenly
 from kertile._model.warping import WarpFamily
 from kertile._types import Array, Rows
+
+
+@dataclass(frozen=True)
+class Line:
+    """The best linear model of the warped target, whose variance is 1."""
+
+    skew: float
+    left: float  # The variance that the slopes leave,
+    left_by_all: float  # and that the categories' effects then leave.
+    is_raw: bool  # Whether it is clearly better in the raw features than in the unskewed ones.
 
 
 def _regress(inputs: Array, targets: Array) -> tuple[Array, Array]:
@@ -22,11 +34,6 @@ def _regress(inputs: Array, targets: Array) -> tuple[Array, Array]:
     residuals = targets - inputs @ slopes
     errors = np.multiply.outer(np.sqrt(inverse.diagonal()), residuals.std(axis=0))
     return residuals, slopes * (np.abs(slopes) > settings.CLEAR_SLOPE * errors)
-
-
-def _left_by_lines(inputs: Inputs, targets: Array) -> tuple[Array, Array]:
-    """Return the residuals of a line in the unskewed features, and of one in the raw ones."""
-    return _regress(inputs.unskewed, targets)[0], _regress(inputs.standard, targets)[0]
 
 
 def _prior_slopes(unskewed: Array, targets: Array) -> Array:
@@ -51,22 +58,26 @@ def _with_effects(sample: Sample, residuals: Array) -> tuple[EffectsFit, float]:
     return effects, left
 
 
-def _first_skew(sample: Sample, warps: WarpFamily) -> float:
+def fit_line(sample: Sample, warps: WarpFamily) -> Line:
     """Start without a warp, unless the target spans more decades than the search would cross."""
-    sample = sample[evenly(len(sample), settings.REFERENCE_ROWS)]
     skews = np.unique(np.clip(settings.START_SKEWS, *warps.skews))
     members = [warps.member(skew) for skew in skews]
     targets = np.column_stack([warp.apply(sample.y) for warp in members])
-    unskewed, raw = _left_by_lines(sample.inputs, targets)
-    residuals = np.where(raw.var(axis=0) < unskewed.var(axis=0), raw, unskewed).T
+    features = sample.inputs.unskewed, sample.inputs.standard
+    residuals = np.array([_regress(part, targets)[0].T for part in features])
+    variances = residuals.var(axis=2)
     costs = [
-        np.log(_with_effects(sample, left)[1] + 1e-12) / 2 + np.log(warp.slope(sample.y)).mean()
-        for warp, left in zip(members, residuals, strict=True)
+        np.log(_with_effects(sample, residuals[better, index])[1] + 1e-12) / 2
+        + np.log(members[index].slope(sample.y)).mean()
+        for index, better in enumerate(variances.argmin(axis=0))
     ]
     priors = (skews / settings.SKEW_PRIOR.deviation) ** 2 / 2 / len(sample)
     priors += settings.SKEW_COST * np.abs(skews)
-    best = skews[np.argmin(costs + priors)]
-    return best if abs(best) > settings.USUAL_SKEW else 0.0
+    best = np.argmin(costs + priors)
+    best = best if abs(skews[best]) > settings.USUAL_SKEW else np.abs(skews).argmin()
+    unskewed, raw = (_with_effects(sample, part)[1] for part in residuals[:, best])
+    is_raw = raw < settings.RAW_SHARE * unskewed
+    return Line(skews[best], variances[:, best].min(), min(unskewed, raw), is_raw)
 
 
 def _labels_with_terms(labels: Rows) -> Rows:
@@ -75,14 +86,12 @@ def _labels_with_terms(labels: Rows) -> Rows:
     return np.flatnonzero(others * min(settings.BLOCK_ROWS / len(labels), 1) >= 1)
 
 
-def guess_structure(sample: Sample, rows: Rows, warps: WarpFamily) -> Structure:
-    """The warp is guessed from `rows` alone."""
-    inputs, skew = sample.inputs, _first_skew(sample[rows], warps)
+def guess_structure(sample: Sample, line: Line, warps: WarpFamily) -> Structure:
+    inputs, skew = sample.inputs, line.skew
     reach = max(settings.USUAL_SKEW, 2 * abs(skew))
     targets, skews = warps.member(skew).apply(sample.y), (-reach, reach)
-    some = evenly(len(sample), settings.FIRST_ROWS)
-    if np.var(_left_by_lines(inputs[some], targets[some]), axis=1).min() < settings.LINE_SHARE:
-        skews = skew, skew  # Any further warp would bend the line.
+    if not skew and line.left < settings.LINE_SHARE:
+        skews = skew, skew  # A warp would bend the line. Any other start is only a guess.
     return Structure(
         segments=fit_segments(inputs.bounded[evenly(len(sample), settings.SUMMARY_ROWS)]),
         slopes=_prior_slopes(inputs.unskewed, targets),
@@ -100,23 +109,19 @@ def first_effects(sample: Sample, targets: Array) -> EffectsFit:
     return _with_effects(sample, _regress(sample.inputs.unskewed, targets)[0])[0]
 
 
-def first_vector(layout: Layout, rows: Inputs, targets: Array) -> Array:
+def first_vector(layout: Layout, line: Line, inputs: Array, targets: Array) -> Array:
     """Start isotropic, but among many inputs favour those that explain the target on their own.
 
     From an isotropic start, the gradient cannot find a few useful inputs among hundreds.
     """
-    start = layout.unpack(np.zeros(len(layout.units)))._replace(
-        skew=np.array([layout.structure.skew])
-    )
-    unskewed, raw = np.var(_left_by_lines(rows, targets), axis=1)
-    start.rawness[:] = raw < settings.RAW_SHARE * unskewed
-    if (left := min(raw, unskewed)) < settings.LINE_SHARE:
+    start = layout.unpack(np.zeros(len(layout.units)))
+    start.skew[:], start.rawness[:] = line.skew, line.is_raw
+    if line.left_by_all < settings.LINE_SHARE:
         # From the usual start, a warp and the curved terms would mimic the line, up to its end.
         start.zooms[2] = -np.log(np.linalg.norm(layout.structure.slopes))
         start.amplitudes[:] = start.noise[:] = max(
-            np.log(left + 1e-12), -settings.AMPLITUDE_PRIOR.largest
+            np.log(line.left_by_all + 1e-12), -settings.AMPLITUDE_PRIOR.largest
         )
-    inputs = rows.bounded
     if inputs.shape[1] <= settings.MOST_MIXED:
         return layout.pack(start)
     centred, targets = inputs - inputs.mean(axis=0), targets - targets.mean()
