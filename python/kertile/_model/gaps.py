@@ -118,7 +118,8 @@ def complete_rows(encoding: Encoding, X: Array, relevance: Array, rows: Rows) ->
     """Return the places among `rows` of those that leave nothing open, unless they are too few."""
     features, leading = _open_features(relevance)
     is_complete = ~encoding.states(X, features[:leading])[rows].any(axis=1)
-    return np.flatnonzero(is_complete | (is_complete.mean() < settings.COMPLETE_SHARE))
+    enough = max(settings.COMPLETE_SHARE * len(rows), settings.COMPLETE_ROWS)
+    return np.flatnonzero(is_complete | (is_complete.sum() < enough))
 
 
 def fit_gaps(

@@ -205,7 +205,8 @@ LEAST_GATE_UNIT = 0.3  # Of log distance. Smaller differences are noise.
 # Gaps.
 GAP_FEATURES = 64  # The most relevant. Each pattern of gaps costs their cube.
 LEAST_GAP_RELEVANCE = 1e-3  # Of the whole. An input that matters less is not worth the draws.
-COMPLETE_SHARE = 0.5  # Rows with a gap stay out of the band's fit, unless that leaves fewer.
+COMPLETE_SHARE = 0.5  # Rows with a gap stay out of the band's fit, unless that leaves fewer,
+COMPLETE_ROWS = 40  # or fewer than these, of which each one moves a quantile.
 DONORS = 512  # Enough that a strong correlation still leaves dozens to draw from.
 GAP_RIDGE = 0.1  # In rows for each feature, so that indicators that sum to 1 can be inverted.
 DRAWS = (24, 2.4)  # Slices, out to this normal score. Each costs a prediction.
