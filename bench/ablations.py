@@ -1,14 +1,17 @@
 """Measure what each stage of QuantileRegressor is worth, by leaving out one at a time.
 
-    python bench/ablations.py --data FOLDER [--sets airfoil concrete]
+    python bench/ablations.py --data FOLDER [--sets airfoil concrete] [--tables]
 
-Losses and times are relative to the whole model's, on one thread. This replaces private names of
-kertile, so it must change when they do.
+`--tables` reads the tables suite, whose categories the random effects need. Losses and times are
+relative to the whole model's, on one thread. This replaces private names of kertile, so it must
+change when they do.
 """
 
+import argparse
 import time
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -16,20 +19,23 @@ import data
 import numpy as np
 from accuracy import our_loss, print_header, print_row
 
+from kertile._model.effects import Evidence
 from kertile._model.kernel.parameters import Structure
 from kertile._model.kernel.start import guess_structure
 
 
 def without_linear_term(*given: Any) -> Structure:
     structure = guess_structure(*given)
-    return replace(structure, slopes=np.zeros_like(structure.slopes))
+    return replace(structure, slopes=1e-20 * structure.slopes)  # Their logarithm must be finite.
 
 
 # What to replace, and with what, to leave a stage out.
 STAGES: dict[str, tuple[str, Any]] = {
     "learned metric": ("kernel.objective.Objective.improve", lambda self, v, _: (v, self(v)[0])),
-    "outlier weights": ("settings.TAIL_DEGREES", 1e9),
+    "outlier weights": ("settings.PILOT_DEGREES", 1e9),
     "linear term": ("kernel.search.guess_structure", without_linear_term),
+    "random effects": ("effects._weigh", lambda codes, _, each: Evidence(codes, each, 0 * each, 0)),
+    "variance": ("scale.Uncertainty.predict", lambda _, rows: 0 * rows.effect_variance),
     "spread": ("scale.Features.for_spread", lambda _, rows, centre: np.zeros((len(centre), 1))),
     "SVR": ("levels.fit_shapes", lambda *_: None),
     "blend": ("band.fit_blend", lambda *_: None),
@@ -38,8 +44,14 @@ STAGES: dict[str, tuple[str, Any]] = {
 
 
 def main() -> None:
-    options = data.parse_sets(__doc__)
-    splits = data.load_suite(options.data, "medium", options.sets)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, required=True, help="a folder of CSV files")
+    parser.add_argument("--sets", nargs="+", help="these sets in place of the suite's")
+    parser.add_argument("--tables", action="store_true", help="the sets have text columns")
+    options = parser.parse_args()
+    splits = data.load_suite(options.data, "tables" if options.tables else "medium", options.sets)
     print_header("left out", "pinball loss: geometric mean", "worst", "on", "processor time")
     whole = None
     for name in "nothing", *STAGES:
