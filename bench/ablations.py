@@ -39,7 +39,8 @@ STAGES: dict[str, tuple[str, Any]] = {
     "spread": ("scale.Features.for_spread", lambda _, rows, centre: np.zeros((len(centre), 1))),
     "SVR": ("levels.fit_shapes", lambda *_: None),
     "blend": ("band.fit_blend", lambda *_: None),
-    "snapping": ("fit.find_atoms", lambda _: np.empty(0)),
+    "snapping": ("whole.find_atoms", lambda _: np.empty(0)),
+    "piles": ("whole.find_piles", lambda *_: np.empty(0)),
 }
 
 

@@ -6,9 +6,11 @@ from kertile._estimators.regressor import ExpectileRegressor, QuantileRegressor
 from kertile._estimators.saved import load
 from kertile._estimators.svr import ExpectileSVR, QuantileSVR
 from kertile._rolling import BacktestResult, backtest
+from kertile.distribution import Distribution
 
 __all__ = [
     "BacktestResult",
+    "Distribution",
     "ExpectileRegressor",
     "ExpectileSVR",
     "QuantileRegressor",

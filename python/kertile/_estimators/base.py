@@ -89,6 +89,17 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
         self.n_features_in_ = len(table.by_name)
         return table
 
+    def _read_groups(self, X: Table, column: int | None) -> Array:
+        """Read X so that the values of this column stay apart, also in later calls."""
+        return self._read_features(X, reset=False)
+
+    def _name_value(self, column: int, value: float) -> str:
+        """Name a value of a column, as it was read, for a message."""
+        return f"{value:.15g}" if np.isfinite(value) else "missing"
+
+    def _extend_calibration(self, new: TrainingData) -> None:
+        """Take note of rows that the model has not seen yet, if it is calibrated."""
+
     def _check_parameters(self) -> None:
         check_cv(self.cv)
         check_number("cache_size", self.cache_size, positive=True)
@@ -190,7 +201,10 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
     def _predict_ordered(self, X: Table) -> Array:
         """Return the final predictions, with a column for each of `_distinct_levels_`."""
         self._check_fitted()
-        predictions = self._predict(self._read_features(X, reset=False))
+        return self._ordered(self._read_features(X, reset=False))
+
+    def _ordered(self, X: Array) -> Array:
+        predictions = self._predict(X)
         np.clip(predictions, *self.clip_, out=predictions)
         predictions.sort(axis=1)
         return predictions

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from kertile._estimators.fitted_levels import FittedLevels
 from kertile._estimators.history import start_history
 from kertile._estimators.intervals import QuantileMixin
 from kertile._estimators.summary import SummarisedRegressor
@@ -12,14 +13,20 @@ from kertile._inputs.data import TrainingData
 from kertile._inputs.time import choose_time
 from kertile._losses import EXPECTILE, QUANTILE
 from kertile._model import settings
-from kertile._model.fit import PROGRESS_STEPS, fit_model
-from kertile._model.job import Job, Question
+from kertile._model.band import Law
+from kertile._model.fit import PROGRESS_STEPS
+from kertile._model.job import Job, Question, whole_question
 from kertile._model.model import Model
 from kertile._model.report import make_report
+from kertile._model.whole import fit_whole
+from kertile._parameters import check_levels
 from kertile._runtime import ProgressBar, Resources, thread_count
 from kertile._types import Array, Clip, Seed, Splits, Table
 from kertile._validation.plan import plan_validation
 from kertile._validation.splits import Splitter
+from kertile.distribution import Distribution
+
+_BLOCK_ROWS = 2**16  # Whose distributions are held at once, where only some levels are wanted.
 
 _SHARED_DOC = """
     cv : None, int, "holdout", splitter or list of splits, default=None
@@ -41,7 +48,7 @@ _SHARED_DOC = """
     Attributes
     ----------
     levels_ : float or array
-        The fitted levels.
+        The levels that `predict` gives by default.
     feature_importances_ : array of shape (n_features_in_,)
         Each column's share of the distance between rows in the learned metric.
     clip_ : (float, float)
@@ -86,21 +93,54 @@ class BaseRegressor(SummarisedRegressor):
                 self.cache_size * 2.0**20,
                 lambda share: bar.update(min(share, PROGRESS_STEPS - bar.n)),
             )
-            job = Job(Question(self._loss, self._distinct_levels_), validation, random, resources)
-            fitted = fit_model(data, kinds, time, job)
+            job = Job(whole_question(self._loss), validation, random, resources)
+            fitted = fit_whole(data, kinds, time, self.clip_, job)
             self._model_, self.feature_importances_, bounds, trials = fitted
             resources.advance(PROGRESS_STEPS)
         self._history_ = start_history(given, data.weights, self._model_, self.cv)
         if isinstance(self.clip, str):
             self.clip_ = max(self.clip_[0], bounds[0]), min(self.clip_[1], bounds[1])
-        self._report_ = make_report(trials, given, kinds, validation, self.clip_)
+        asked = Question(self._loss, self._distinct_levels_)
+        self._report_ = make_report(
+            trials, given, kinds, validation, self._model_, asked, self.clip_
+        )
+
+    def _evaluate(self, X: Array) -> tuple[Law, Array]:
+        return self._model_.predict(X, self._loss, thread_count(self.n_jobs))
+
+    def _is_from_format_1(self) -> bool:
+        """Such a model knows only the levels that it was fitted to."""
+        return self._history_ is None
+
+    def _distribution(self, X: Array) -> Distribution:
+        if self._is_from_format_1():
+            raise ValueError(
+                "This model is from kertile 0.1, and knows only its own levels; fit it again."
+            )
+        return self._model_.distribution(self._evaluate(X)[0], self.clip_)
 
     def _predict(self, X: Array) -> Array:
-        return self._evaluate(X)[0]
+        if self._is_from_format_1():
+            return self._evaluate(X)[0].levels
+        return self._levels_of(X, self._distinct_levels_)
 
-    def _evaluate(self, X: Array) -> tuple[Array, Array]:
-        question = Question(self._loss, self._distinct_levels_)
-        return self._model_.predict(X, question, thread_count(self.n_jobs))
+    def _levels_of(self, X: Array, levels: Array) -> Array:
+        found = np.empty((len(X), len(levels)))
+        for first in range(0, len(X), _BLOCK_ROWS):
+            block = slice(first, first + _BLOCK_ROWS)
+            found[block] = self._distribution(X[block]).quantile(levels)
+        return found
+
+    def _predict_at(self, X: Table, asked: ArrayLike | None) -> Array:
+        if asked is None:
+            return self._in_callers_order(self._predict_ordered(X))
+        self._check_fitted()
+        levels = check_levels(f"{self._loss.name}s", asked)
+        if self._is_from_format_1() and np.isin(levels, self._distinct_levels_).all():
+            found = self._predict_ordered(X)[:, self._distinct_levels_.searchsorted(levels)]
+        else:
+            found = self._levels_of(self._read_features(X, reset=False), levels)
+        return found if np.ndim(asked) else found[:, 0]
 
 
 class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
@@ -112,7 +152,8 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
     Parameters
     ----------
     quantile : float or sequence of floats, default=0.5
-        The levels, each in (0, 1)."""
+        The levels that `predict` gives by default, each in (0, 1). The fit does not depend on
+        them."""
 
     __doc__ = (__doc__ or "") + _SHARED_DOC
     _loss = QUANTILE
@@ -138,6 +179,28 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
         self.random_state = random_state
         self.verbose = verbose
 
+    @per_target
+    def predict(self, X: Table, quantiles: ArrayLike | None = None) -> Array:
+        """Return shape `(n,)` for one level, or `(n, k)` in the order of a sequence of levels.
+
+        `quantiles` may be any levels, and is by default the parameter `quantile`. A higher level's
+        prediction is never below a lower one's. With t targets, the shapes are `(n, t)` and
+        `(n, t, k)`, and every other method's result gains that axis too.
+        """
+        return self._predict_at(X, quantiles)
+
+    @per_target
+    def predict_distribution(self, X: Table) -> Distribution:
+        """Return each row's whole distribution, from which `predict` and `cdf` read too.
+
+        With several targets it returns a list, with a `Distribution` for each.
+        """
+        self._check_fitted()
+        return self._distribution(self._read_features(X, reset=False))
+
+    def _knowledge(self, X: Array) -> Distribution | FittedLevels:
+        return super()._knowledge(X) if self._is_from_format_1() else self._distribution(X)
+
 
 class ExpectileRegressor(BaseRegressor, home="kertile"):
     """Conditional expectiles of y, from a table as it is: `centre(x) + scale(x) × SVR(x)`.
@@ -148,7 +211,8 @@ class ExpectileRegressor(BaseRegressor, home="kertile"):
     Parameters
     ----------
     expectile : float or sequence of floats, default=0.5
-        The levels, each in (0, 1). At 0.5 this is the conditional mean."""
+        The levels that `predict` gives by default, each in (0, 1). At 0.5 this is the conditional
+        mean. The fit does not depend on them."""
 
     __doc__ = (__doc__ or "") + _SHARED_DOC
     _loss = EXPECTILE
@@ -173,3 +237,13 @@ class ExpectileRegressor(BaseRegressor, home="kertile"):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+
+    @per_target
+    def predict(self, X: Table, expectiles: ArrayLike | None = None) -> Array:
+        """Return shape `(n,)` for one level, or `(n, k)` in the order of a sequence of levels.
+
+        `expectiles` may be any levels, and is by default the parameter `expectile`. A higher
+        level's prediction is never below a lower one's. With t targets, the shapes are `(n, t)` and
+        `(n, t, k)`.
+        """
+        return self._predict_at(X, expectiles)

@@ -60,7 +60,12 @@ class Saved(BaseEstimator):
     def _set_fitted(self, record: dict[str, Any]) -> None:
         types = self._fitted_types()
         names = {name.strip("_"): name for name in types}
-        needed = names.keys() - {"feature_names_in", "calibration_scores", "estimators"}
+        needed = names.keys() - {
+            "feature_names_in",
+            "calibration_scores",
+            "calibration",
+            "estimators",
+        }
         if "estimators" in record:
             needed = {"estimators", "levels", "n_features_in"}
         if record and not needed <= record.keys() <= names.keys():

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kertile._estimators.base import LevelEstimator
-from kertile._estimators.intervals import central_pairs
+from kertile._estimators.fitted_levels import central_pairs
 from kertile._estimators.updating import UpdatingEstimator
 from kertile._inputs.columns import Column
 from kertile._losses import QUANTILE

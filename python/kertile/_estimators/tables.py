@@ -4,7 +4,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import validate_data
 
 from kertile._estimators.base import LevelEstimator
-from kertile._inputs.columns import Column, as_categories, read_table
+from kertile._inputs.columns import MISSING, UNSEEN, Column, as_categories, read_table
 from kertile._inputs.data import TrainingData
 from kertile._inputs.holders import Named
 from kertile._inputs.ids import are_ids
@@ -25,6 +25,21 @@ class TableEstimator(LevelEstimator):
         if reset or extend:
             self._schema_ = schema
         return table
+
+    def _read_groups(self, X: Table, column: int | None) -> Array:
+        """Categories that the fit did not see get codes, for that column alone."""
+        if column is not None:
+            schema = list(self._schema_)
+            self._read_features(X, reset=False, extend=True)
+            schema[column] = self._schema_[column]
+            self._schema_ = schema
+        return self._read_features(X, reset=False)
+
+    def _name_value(self, column: int, value: float) -> str:
+        if self._schema_[column].kind != "category":
+            return super()._name_value(column, value)
+        names = {UNSEEN: "a new value", MISSING: "missing"}
+        return names.get(int(value)) or repr(self._schema_[column].categories[int(value) - 2])
 
     def _read_training(
         self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None

@@ -1,6 +1,6 @@
 """Value at risk and expected shortfall given features. Its public home is `kertile.risk`."""
 
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,26 +15,13 @@ from kertile._types import Array, Names, Seed, Splits, Table
 from kertile._validation.forward import ForwardSplit
 from kertile.metrics import d2_score
 
-TAIL_SLICES = 24
-
-
-def _slice_tail(tail: float, rows: int) -> tuple[Array, Array]:
-    """Return the middles and shares of slices of (0, tail), which narrow where quantiles soar.
-
-    The outermost slice holds about two rows, since the data say nothing of a thinner one.
-    """
-    outermost = max(2 / rows, tail / 500)
-    inner = np.geomspace(outermost, tail, TAIL_SLICES) if outermost < tail else [tail]
-    edges = np.r_[0, inner]
-    return (edges[:-1] + edges[1:]) / 2, np.diff(edges) / tail
-
 
 class TailRisk(Saved, home="kertile.risk"):
     """Conditional value at risk q and expected shortfall, on the scale and sign of y.
 
     For the lower side, q is the `tail` quantile and the shortfall is `q - E[(q - y)₊ | x] / tail`.
-    That equals the mean of the quantiles beyond q, which one `QuantileRegressor` estimates from its
-    standardised out-of-fold residuals. Neither is clipped at the worst past value.
+    Both are read from the distribution that one `QuantileRegressor` predicts. Neither is clipped at
+    the worst past value.
 
     Parameters
     ----------
@@ -51,11 +38,11 @@ class TailRisk(Saved, home="kertile.risk"):
     Attributes
     ----------
     estimator_ : QuantileRegressor
-        Its first level is the value at risk. It has `feature_importances_` and `novelty`.
+        Its level is the value at risk. It has `feature_importances_` and `novelty`.
     """
 
     estimator_: QuantileRegressor
-    _shares_: Array
+    _shares_: Array  # In a model of format 1, those of the further levels in the shortfall.
 
     def __init__(
         self,
@@ -90,12 +77,8 @@ class TailRisk(Saved, home="kertile.risk"):
                 f"tail is the probability of a breach, at most 0.5; got {tail:g}. For a "
                 f"{100 * tail:g}% value at risk, pass tail={1 - tail:g} and choose the side."
             )
-        weights = np.asarray(sample_weight)
-        rows = np.count_nonzero(weights) if weights.ndim else np.asarray(y).size
-        middles, shares = _slice_tail(tail, max(int(rows), 1))
-        levels = np.r_[tail, middles]
         self.estimator_ = QuantileRegressor(
-            levels if sign > 0 else 1 - levels,
+            [tail if sign > 0 else 1 - tail],
             cv=ForwardSplit() if self.cv is None else self.cv,
             clip=None,
             cache_size=self.cache_size,
@@ -103,7 +86,7 @@ class TailRisk(Saved, home="kertile.risk"):
             random_state=self.random_state,
             verbose=self.verbose,
         ).fit(X, y, sample_weight, groups)
-        self._shares_ = shares
+        self._shares_ = np.empty(0)
         return self
 
     def partial_fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -116,6 +99,12 @@ class TailRisk(Saved, home="kertile.risk"):
     def predict(self, X: Table) -> Array:
         """Return the value at risk and the expected shortfall, as the columns of shape `(n, 2)`."""
         check_is_fitted(self)
+        if not len(self._shares_):
+            law = self.estimator_.predict_distribution(X)
+            level = np.ravel(self.estimator_.levels_)[0]
+            side: Literal["lower", "upper"] = "lower" if side_sign(self.side) > 0 else "upper"
+            shortfall = law.shortfall(min(level, 1 - level), side)
+            return np.column_stack([law.quantile(level), shortfall])
         quantiles = self.estimator_.predict(X)
         value_at_risk = quantiles[:, 0]
         beyond = (quantiles[:, 1:] - value_at_risk[:, None]) @ self._shares_

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kertile._estimators.history import History, moved_clip
-from kertile._estimators.intervals import central_pairs
 from kertile._estimators.tables import TableEstimator
 from kertile._estimators.targets import draft_of, per_target
 from kertile._inputs.clipping import clip_bounds
-from kertile._inputs.data import TrainingData, check_rows, check_size
+from kertile._inputs.data import check_rows, check_size
 from kertile._model.job import Question
 from kertile._model.model import Model
-from kertile._model.update import update_model
+from kertile._model.update import update_model, within_bounds
 from kertile._runtime import Resources, serial_blas, thread_count
 from kertile._types import Table
 from kertile._validation.splits import Splitter
@@ -87,15 +86,8 @@ class UpdatingEstimator(TableEstimator):
         if not len(unseen):
             return
         resources = Resources(thread_count(self.n_jobs), self.cache_size * 2.0**20, lambda _: None)
-        question = Question(self._loss, self._distinct_levels_)
+        question = Question(self._loss, self._model_.levels)
         self._model_ = update_model(self._model_, unseen, question, resources)
         if self.clip_ != self._explicit_clip_:
             self.clip_ = moved_clip(self.clip_, history.extremes, grown.extremes)
-
-    def _extend_calibration(self, new: TrainingData) -> None:
-        """The model has not seen these rows yet, so their scores are as good as any."""
-        if len(new) and (old := getattr(self, "calibration_scores_", None)) is not None:
-            levels = np.sort(np.clip(self._predict(new.X), *self.clip_), axis=1)
-            lower, upper = (levels[:, side] for side in central_pairs(self._distinct_levels_)[0].T)
-            scores = np.maximum(lower - new.y[:, None], new.y[:, None] - upper)
-            self.calibration_scores_ = np.sort(np.vstack([old, scores]), axis=0)
+            self._model_ = within_bounds(self._model_, self.clip_)

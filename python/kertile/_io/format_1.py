@@ -90,6 +90,8 @@ def migrate(state: Record) -> Record:
             "constants": state.pop("_constants_"),
             "stages": model and _stages(model, scaling, encoding),
             "ahead": None,
+            "levels": state["_distinct_levels_"],
+            **dict.fromkeys(["atoms", "piles", "shares"], _NONE),
         }
     return state
 
@@ -126,9 +128,10 @@ def _stages(model: Any, scaling: Any, encoding: Any) -> Record:
             "scale": _scale(errors),
             "levels": _levels(errors),
             "blend": errors.blend.gate and _blend(errors.blend),
+            "tails": None,
+            "piles": None,
         },
         "gaps": None,
-        "atoms": _NONE,
         "novelty": _novelty(model.novelty),
     }
 

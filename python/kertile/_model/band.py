@@ -1,19 +1,31 @@
-"""From what is known of a row to its levels: the location, the scale, the levels and the blend."""
+"""From what is known of a row to its levels: location, scale, levels, blend, tails and piles."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from kertile._losses import QUANTILE
 from kertile._model import settings
 from kertile._model.blend import Blend, fit_blend
-from kertile._model.job import Job
+from kertile._model.job import Job, Question
 from kertile._model.kernel.learning import Learned
 from kertile._model.levels import Levels, fit_levels, scale_residuals
 from kertile._model.location import HeldOut, Known, Location, measure_redundancy
+from kertile._model.piles import Piles, fit_body, fit_piles
+from kertile._model.sampling import ByRow, evenly
 from kertile._model.scale import Scale, Scaled, fit_scale
+from kertile._model.tails import Tails, fit_tails
 from kertile._model.warping import TargetWarp
 from kertile._types import Array
+
+
+@dataclass(frozen=True)
+class Law(ByRow):
+    """What is predicted of each row."""
+
+    levels: Array  # Of the targets that are on no pile.
+    chances: Array  # Of each pile.
 
 
 @dataclass(frozen=True)
@@ -22,20 +34,39 @@ class Band:
     scale: Scale
     levels: Levels
     blend: Blend | None
+    tails: Tails | None  # Expectiles have none: even the farthest depends on all the errors.
+    piles: Piles | None
 
-    def predict(self, rows: Known, threads: int) -> tuple[Scaled, Array]:
-        centre = self.location.predict(rows.estimate)
-        scaled = self.scale.predict(rows, centre)
-        points = self.scale.features.for_levels(rows, centre, scaled.noise)
+    def neighbours_question(self, question: Question) -> Question:
+        """Return what the rows' estimates must hold of their neighbours."""
+        if self.blend is None:
+            return question.without_levels()
+        return (
+            replace(question, levels=self.tails.inner(question.levels)) if self.tails else question
+        )
+
+    def predict(self, rows: Known, threads: int) -> tuple[Scaled, Law]:
+        body = self.piles.body.apply(rows) if self.piles else rows
+        centre = self.location.predict(body.estimate)
+        scaled = self.scale.predict(body, centre)
+        points = self.scale.features.for_levels(body, centre, scaled.noise)
         levels = self.levels.predict(scaled, points, threads)
         if self.blend is not None:
-            levels = self.blend.apply(levels, rows.estimate, scaled.noise_share)
-        return scaled, levels
+            levels = self.blend.apply(levels, body.estimate, scaled.noise_share)
+        if self.tails is not None:
+            levels = self.tails.around(np.sort(levels, axis=1), scaled.scale)
+        chances = self.piles.chances(rows, scaled.scale) if self.piles else levels[:, :0]
+        return scaled, Law(levels, chances)
+
+    def widened(self, factor: float) -> "Band":
+        levels = self.levels.widened(factor, self.scale.pivot)
+        return replace(self, levels=levels, tails=self.tails and self.tails.widened(factor))
 
 
 class BandFit(NamedTuple):
     band: Band
-    scaled: Scaled  # Of the held-out rows,
+    body: HeldOut  # The rows that are on no pile,
+    scaled: Scaled  # their scales,
     residuals: Array  # and their scaled errors, as large as a new row's.
 
 
@@ -45,9 +76,30 @@ def fit_band(
     location: Location,
     learned: Learned,
     shares: Array,
+    piles: Array,
     job: Job,
 ) -> BandFit:
-    """The rows' targets have been through `warp`. `shares` is each feature's relevance."""
+    """The targets and `piles` have been through `warp`. `shares` is each feature's relevance."""
+    if not len(piles):
+        return _fit_body_band(rows, warp, location, learned, shares, job)
+    redundancy = measure_redundancy(rows, location.predict(rows.known.estimate))
+    body, free = fit_body(rows, piles, shares, redundancy)
+    fit = _fit_body_band(free, warp, Location(None, 0.0, 1.0), learned, shares, job)
+    moved = body.apply(rows.known)
+    scale = fit.band.scale.predict(moved, moved.estimate.value).scale
+    return fit._replace(
+        band=replace(fit.band, piles=fit_piles(body, piles, rows, scale, redundancy))
+    )
+
+
+def _fit_body_band(
+    rows: HeldOut,
+    warp: TargetWarp | None,
+    location: Location,
+    learned: Learned,
+    shares: Array,
+    job: Job,
+) -> BandFit:
     # Scale.
     loss, centre = job.question.loss, location.predict(rows.known.estimate)
     redundancy = measure_redundancy(rows, centre)
@@ -57,6 +109,7 @@ def fit_band(
     job.resources.advance(1)
 
     # Levels.
+    job = replace(job, question=job.question.inner())
     points = scale.features.for_levels(rows.known, centre, scaled.noise)
     slopes = warp.slope(warp.invert(rows.known.estimate.value)) if warp else np.ones(len(centre))
     residuals = scale_residuals(rows, slopes, scaled, points, loss)
@@ -69,6 +122,17 @@ def fit_band(
     )
     job.resources.advance(1)
 
+    # Tails.
+    tails = None
+    if loss is QUANTILE:
+        some = evenly(len(centre), settings.TAIL_ROWS if levels.shapes else len(centre))
+        anchors = levels.at(job.question.anchor_places())
+        found = anchors.predict(scaled[some], points[some], job.resources.threads)
+        if blend is not None:
+            found = blend.apply(found, rows.known.estimate[some], scaled.noise_share[some])
+        counts = rows.weights[some] / redundancy
+        tails = fit_tails(np.sort(found, axis=1), scaled.scale[some], rows.y[some], counts)
+
+    band = Band(location, scale, levels, blend, tails, None).widened(learned.optimism)
     widened = scale.pivot + learned.optimism * (residuals.values - scale.pivot)
-    levels = levels.widened(learned.optimism, scale.pivot)
-    return BandFit(Band(location, scale, levels, blend), scaled, widened)
+    return BandFit(band, rows, scaled, widened)

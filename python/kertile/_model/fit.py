@@ -26,7 +26,7 @@ from kertile._model.novelty import fit_novelty
 from kertile._model.outliers import pull_in_outliers
 from kertile._model.report import Trial
 from kertile._model.sampling import evenly
-from kertile._model.support import find_atoms, sign_bounds
+from kertile._model.support import sign_bounds
 from kertile._model.time.fit import fit_timeline, take_off_trend
 from kertile._model.time.timeline import Timeline
 from kertile._model.warping import UNWARPED, TargetWarp
@@ -211,11 +211,14 @@ def _finish(
     job: Job,
 ) -> tuple[Trial, tuple[float, float]]:
     """Fit the band to the errors of these rows. Also return the bounds that the sign gives."""
-    warp, shares, known = None if location.warp else centred.warp, centred.shares, rows.known
-    band, scaled, residuals = fit_band(rows, warp, location, centred.learned, shares, job)
+    warp, shares = None if location.warp else centred.warp, centred.shares
+    piles = centred.warp.apply(table.scaling.apply(job.piles))
+    band, body, scaled, residuals = fit_band(
+        rows, warp, location, centred.learned, shares, piles, job
+    )
 
     # Gaps, support and novelty.
-    nearest = centred.rows.known.estimate.nearest
+    known, nearest = body.known, centred.rows.known.estimate.nearest
     stages = Stages(
         target_scaling=table.scaling,
         warp=warp,
@@ -226,9 +229,8 @@ def _finish(
         timeline=timeline,
         band=band,
         gaps=fit_gaps(
-            shares, known.inputs, known.estimate.value - known.timing.shift, residuals, rows.weights
+            shares, known.inputs, known.estimate.value - known.timing.shift, residuals, body.weights
         ),
-        atoms=find_atoms(table.data.y) if warp else np.empty(0),
         novelty=fit_novelty(table.sample.inputs.unskewed, shares, centred.label_shares, nearest),
     )
     zero = table.scaling.apply(np.zeros(1))

@@ -1,11 +1,11 @@
 """What every stage of one fit shares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import ndtri
 
-from kertile._losses import Loss
+from kertile._losses import QUANTILE, Loss
 from kertile._model import settings
 from kertile._runtime import Resources
 from kertile._types import Array, Rows
@@ -21,11 +21,17 @@ class Question:
 
     def anchor_places(self) -> Rows:
         """Return the places of the few levels to solve. The others' shapes lie between theirs."""
-        if len(self.levels) <= settings.MOST_ANCHORS:
-            return np.arange(len(self.levels))
-        scores = ndtri(self.levels)
-        wanted = np.linspace(scores[0], scores[-1], settings.MOST_ANCHORS)
-        return np.unique(np.abs(scores[:, None] - wanted).argmin(axis=0))
+        return np.flatnonzero(np.isin(self.levels, settings.ANCHORS))
+
+    def mixing(self) -> Array:
+        """Return each anchor's part in each level."""
+        scores, anchors = ndtri(self.levels), ndtri(self.anchors().levels)
+        return np.array([np.interp(scores, anchors, unit) for unit in np.eye(len(anchors))])
+
+    def inner(self) -> "Question":
+        """Leave out the quantiles that the tails give."""
+        is_inner = (settings.ANCHORS[0] <= self.levels) & (self.levels <= settings.ANCHORS[-1])
+        return Question(self.loss, self.levels[is_inner]) if self.loss is QUANTILE else self
 
     def anchors(self) -> "Question":
         return Question(self.loss, self.levels[self.anchor_places()])
@@ -34,12 +40,19 @@ class Question:
         return Question(self.loss, self.levels[:0])
 
 
+def whole_question(loss: Loss) -> Question:
+    """Return what every fit answers, whichever levels its user wants."""
+    lower = np.sort([*settings.TAIL_LEVELS, *settings.INNER_LEVELS])
+    return Question(loss, np.r_[lower, 0.5, np.round(1 - lower[::-1], 15)])
+
+
 @dataclass(frozen=True)
 class Job:
     question: Question
     validation: Validation
     random: np.random.Generator
     resources: Resources
+    piles: Array = field(default_factory=lambda: np.empty(0))  # Values that many targets share.
 
     def taking(self, share: float) -> "Job":
         """Return a job whose progress counts for this share of this one's."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from kertile import _core
 from kertile._losses import Loss
@@ -121,11 +121,9 @@ def fit_shapes(
     if not (best := np.argmin(losses)):
         return None
     fit = task.fit(np.full(len(anchors), lams[best]), np.full(len(anchors), settings.SVR_WIDTH))
-    scores, knots = ndtri(question.levels), ndtri(anchors)
-    mixing = np.array([np.interp(scores, knots, unit) for unit in np.eye(len(knots))])
     # Single precision is far finer than the tolerance, and halves their part of a saved model.
     points, coef = (part.astype(np.float32) for part in (data.points, fit["coef"]))
-    return Shapes(settings.SVR_KERNEL, settings.SVR_WIDTH, points, coef, mixing)
+    return Shapes(settings.SVR_KERNEL, settings.SVR_WIDTH, points, coef, question.mixing())
 
 
 def fit_levels(residuals: Residuals, count: float, job: Job) -> Levels:

@@ -1,12 +1,15 @@
 """The fitted model, and how it predicts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from kertile._curves import Curves
 from kertile._inputs.scaling import Scaling
+from kertile._losses import Loss
 from kertile._model import settings
-from kertile._model.band import Band
+from kertile._model.band import Band, Law
 from kertile._model.centre.cells import Centre
 from kertile._model.effects import Effects
 from kertile._model.gaps import Gaps
@@ -15,17 +18,18 @@ from kertile._model.job import Question
 from kertile._model.kernel.metric import Metric
 from kertile._model.location import Known, Timing, timeless
 from kertile._model.novelty import Novelty
-from kertile._model.support import snap
+from kertile._model.piles import with_lattice
 from kertile._model.time.timeline import Timeline
 from kertile._model.warping import TargetWarp
 from kertile._types import Array, Flags
+from kertile.distribution import Distribution
 
 
 @dataclass(frozen=True)
 class Prediction:
     location: Array
     scale: Array
-    levels: Array
+    law: Law
     nearest: Array  # The kernel distance to the nearest training row.
 
 
@@ -42,26 +46,26 @@ class Stages:
     timeline: Timeline | None
     band: Band
     gaps: Gaps | None
-    atoms: Array
     novelty: Novelty
 
-    def predict(self, X: Array, question: Question, threads: int) -> tuple[Array, Array]:
-        """Return each row's levels, and how remote it is from the training rows."""
+    def predict(self, X: Array, question: Question, threads: int) -> tuple[Law, Array]:
+        """Return each row's law, and how remote it is from the training rows."""
         timing = self.timeline.predict(X, threads) if self.timeline else timeless(len(X))
         inputs = self.inputs.apply(X)
         found = self.predict_complete(inputs, timing, question, threads)
         if self.gaps is not None:
-            self._integrate(self.gaps, X, inputs, timing, found.levels, question, threads)
-        levels = self.warp.invert(found.levels) if self.warp else found.levels
-        remoteness = self.novelty.remoteness(inputs.unskewed, found.nearest)
-        return snap(self.target_scaling.invert(levels), self.atoms), remoteness
+            self._integrate(self.gaps, X, inputs, timing, found.law, question, threads)
+        return self.in_units(found.law), self.novelty.remoteness(inputs.unskewed, found.nearest)
+
+    def in_units(self, law: Law) -> Law:
+        """Return the band's prediction in the units of y."""
+        levels = self.warp.invert(law.levels) if self.warp else law.levels
+        return Law(self.target_scaling.invert(levels), law.chances)
 
     def predict_complete(
         self, inputs: Inputs, timing: Timing, question: Question, threads: int
     ) -> Prediction:
-        band = self.band
-        if band.blend is None:
-            question = question.without_levels()
+        band, question = self.band, self.band.neighbours_question(question)
         estimate = self.centre.estimate(self.metric.points(inputs), question, threads)
         shift = self.effects.predict(inputs.labels)
         rows = Known(
@@ -69,8 +73,8 @@ class Stages:
         )
         if self.timeline:
             rows = self.timeline.add(rows, timing, band.location.warp)
-        scaled, levels = band.predict(rows, threads)
-        return Prediction(scaled.location, scaled.scale, levels, estimate.nearest)
+        scaled, law = band.predict(rows, threads)
+        return Prediction(scaled.location, scaled.scale, law, estimate.nearest)
 
     def _integrate(
         self,
@@ -78,11 +82,11 @@ class Stages:
         X: Array,
         inputs: Inputs,
         timing: Timing,
-        levels: Array,
+        law: Law,
         question: Question,
         threads: int,
     ) -> None:
-        """Replace the `levels` of the rows that leave some input open."""
+        """Replace the `law` of the rows that leave some input open."""
         states = self.inputs.encoding.states(X, gaps.features)
         if not states.any():
             return
@@ -91,24 +95,35 @@ class Stages:
             draws = self.inputs.from_standard(standard.reshape(len(each), -1), inputs.labels[each])
             found = self.predict_complete(draws, timing[each], question, threads)
             locations, scales = found.location.reshape(shape), found.scale.reshape(shape)
-            levels[rows] = gaps.draw_shares @ found.levels.reshape(*shape, -1)
-            levels[rows] += gaps.mix(locations, scales, novelty, question, threads)
+            levels = gaps.draw_shares @ found.law.levels.reshape(*shape, -1)
+            levels += gaps.mix(locations, scales, novelty, question, threads)
+            chances = found.law.chances.reshape(*shape, law.chances.shape[1])
+            law[rows] = Law(levels, gaps.draw_shares @ chances)
+
+
+def _none() -> Array:
+    return np.empty(0)
 
 
 @dataclass(frozen=True)
 class Model:
-    constants: Array  # The unconditional levels of y.
+    constants: Array  # The unconditional levels of the targets that are on no pile.
     stages: Stages | None  # None if the inputs can say nothing.
     ahead: Stages | None  # For rows whose time is not among the training rows'.
+    levels: Array = field(default_factory=_none)  # Those that the stages predict.
+    atoms: Array = field(default_factory=_none)  # The values seen, if the target is discrete.
+    piles: Array = field(default_factory=_none)
+    shares: Array = field(default_factory=_none)  # The piles' unconditional chances.
 
     def has_time(self, X: Array) -> Flags:
         if self.stages and self.ahead and self.ahead.timeline:
             return self.stages.inputs.encoding.known(X, self.ahead.timeline.column)
         return np.zeros(len(X), bool)
 
-    def predict(self, X: Array, question: Question, threads: int) -> tuple[Array, Array]:
-        """Return each row's levels, and its novelty."""
-        predictions, novelty = np.tile(self.constants, (len(X), 1)), np.zeros(len(X))
+    def predict(self, X: Array, loss: Loss, threads: int) -> tuple[Law, Array]:
+        """Return each row's law, whose levels ascend, and its novelty."""
+        law = Law(np.tile(self.constants, (len(X), 1)), np.tile(self.shares, (len(X), 1)))
+        question, novelty = Question(loss, self.levels), np.zeros(len(X))
         is_ahead = self.has_time(X)
         if self.ahead and self.ahead.timeline:
             is_ahead[is_ahead] = self.ahead.timeline.is_ahead(X[is_ahead])
@@ -121,8 +136,24 @@ class Model:
                 block = own[first : first + size]
                 near, remoteness = stages.predict(X[block], question, threads)
                 novelty[block], share = stages.novelty.measure(remoteness)
-                predictions[block] = (1 - share[:, None]) * near + share[:, None] * self.constants
+                if share.any():
+                    kept, given = 1 - share[:, None], share[:, None]
+                    levels = kept * near.levels + given * self.constants
+                    near = Law(levels, kept * near.chances + given * self.shares)
+                law[block] = near
                 if stages.timeline:  # A far date is novel, but the band allows for it.
                     far = stages.novelty.measure(stages.timeline.remoteness(X[block]))[0]
                     novelty[block] = np.maximum(novelty[block], far)
-        return predictions, novelty
+        law.levels.sort(axis=1)
+        return law, novelty
+
+    @cached_property
+    def _body_atoms(self) -> Array:
+        return np.setdiff1d(with_lattice(self.atoms), self.piles)
+
+    def distribution(self, law: Law, bounds: tuple[float, float]) -> Distribution:
+        """Of expectiles, its `quantile` is the curve through them, and the rest means nothing."""
+        atoms = self._body_atoms
+        atoms = atoms[atoms.searchsorted(bounds[0]) : atoms.searchsorted(bounds[1], "right")]
+        piles = np.clip(self.piles, *bounds)
+        return Distribution(Curves(self.levels, law.levels), atoms, bounds, piles, law.chances)

@@ -7,11 +7,11 @@ import numpy as np
 
 from kertile._inputs.columns import MISSING, Kind
 from kertile._inputs.data import TrainingData
+from kertile._model.band import Law
 from kertile._model.job import Job, Question
 from kertile._model.location import HeldOut
-from kertile._model.model import Stages
+from kertile._model.model import Model, Stages
 from kertile._model.sampling import evenly
-from kertile._model.support import snap
 from kertile._types import Array, Rows
 from kertile._validation.plan import Validation
 
@@ -68,6 +68,8 @@ def make_report(
     given: TrainingData,
     kinds: list[Kind],
     validation: Validation,
+    model: Model,
+    asked: Question,
     clip: tuple[float, float],
 ) -> Report:
     """The first trial is of the training period, and a second is of the forecasts."""
@@ -82,8 +84,8 @@ def make_report(
         holding=holding,
         parts=parts,
         learned=len(trials[0].stages.centre.y) if trials else 0,
-        held_out=_judge(trials[0], clip)[0] if trials else None,
-        forecasts=_judge(trials[1], clip) if len(trials) > 1 else [],
+        held_out=_judge(trials[0], model, asked, clip)[0] if trials else None,
+        forecasts=_judge(trials[1], model, asked, clip) if len(trials) > 1 else [],
     )
 
 
@@ -96,22 +98,26 @@ def _holding(validation: Validation) -> tuple[Holding, int]:
     return "runs" if parts < len(validation.folds) else "singly", parts
 
 
-def _predict(trial: Trial, rows: HeldOut) -> Array:
-    """Return the rows' levels in y's units, less the widening that is meant for new rows."""
-    stages, band = trial.stages, trial.stages.band
-    band = replace(band, levels=band.levels.widened(1 / trial.optimism, band.scale.pivot))
-    levels = band.predict(rows.known, trial.job.resources.threads)[1]
-    levels = stages.warp.invert(levels) if stages.warp else levels
-    return np.sort(snap(stages.target_scaling.invert(levels), stages.atoms), axis=1)
+def _predict(trial: Trial, rows: HeldOut) -> Law:
+    """Return the rows' law in y's units, less the widening that is meant for new rows."""
+    band = trial.stages.band.widened(1 / trial.optimism)
+    # Of the neighbours' levels, the rows have only the anchors.
+    estimate, question = rows.known.estimate, trial.job.question.inner()
+    local = estimate.local_levels @ question.mixing()
+    known = replace(rows.known, estimate=replace(estimate, local_levels=local))
+    law = trial.stages.in_units(band.predict(known, trial.job.resources.threads)[1])
+    return replace(law, levels=np.sort(law.levels, axis=1))
 
 
-def _judge(trial: Trial, clip: tuple[float, float]) -> list[Figures]:
+def _judge(
+    trial: Trial, whole: Model, question: Question, clip: tuple[float, float]
+) -> list[Figures]:
     """Return the figures of a sample of the rows, and then those of each band of horizons."""
-    data, question, count = trial.data, trial.job.question, len(trial.rows.y)
+    data, count = trial.data, len(trial.rows.y)
     rows = trial.rows[evenly(count, max(_LEAST_SAMPLE, int(_SAMPLE_SHARE * count)))]
     unit = float(trial.stages.target_scaling.scale)
     y, weights = data.y[rows.origins] / unit, data.weights[rows.origins]
-    predictions = np.clip(_predict(trial, rows), *clip) / unit
+    predictions = whole.distribution(_predict(trial, rows), clip).quantile(question.levels) / unit
     parts, horizons = [np.arange(len(y))], np.zeros(len(y))
     if timeline := trial.stages.timeline:
         times, step = data.X[:, timeline.column], timeline.layers.layers[0].process.clock.step

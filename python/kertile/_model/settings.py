@@ -188,7 +188,6 @@ CLEAR_GAIN, CLEAR_GAIN_ON_CURVES = 2.0, 5.0
 # The levels.
 MOST_LOSS_WEIGHT = 10.0  # Wide rows count as in the loss, up to where a few would decide for all.
 PRIOR_ROWS = 30  # With this many, a quantile of the residuals is as good as Student's.
-MOST_ANCHORS = 7  # Levels that are solved. The shape changes slowly between them.
 SVR_ROWS = 5000  # Its time grows with their square.
 SVR_KERNEL, SVR_WIDTH = "matern", 2.0  # Wide, since the shape of the noise changes slowly.
 SVR_COSTS = (1e-6, 0.02, 0.07, 0.25, 0.8)  # 1 / (2 λ n). The first gives a constant.
@@ -201,6 +200,30 @@ BLEND_ROWS = 10_000  # Plenty for two parameters.
 GATE_OFFSETS = (-4.0, -3.0, -2.0, -1.5, -1.0, -0.5, 0.0, 1.0)  # Shares from 2% to 73%.
 GATE_SLOPES = (0.0, 1.0, 2.0, 4.0)  # From a constant share to one for near neighbours alone.
 LEAST_GATE_UNIT = 0.3  # Of log distance. Smaller differences are noise.
+
+# The distribution. Its knots are these levels and their mirror images.
+ANCHORS = (0.05, 0.25, 0.5, 0.75, 0.95)  # Are solved. The shape changes slowly between them.
+INNER_LEVELS = (0.05, 0.1, 0.17, 0.25, 0.33, 0.42)  # About a quarter of a normal score apart.
+TAIL_LEVELS = (0.025, 0.01, 0.004, 1e-3, 1e-4, 1e-5)  # The last three set the shape beyond them.
+TAIL_ROWS = 30_000  # Each costs a prediction of the SVR. 30 still lie beyond level 0.999.
+TAIL_EXCESSES = 400  # Evenly spaced ones stand for all in the likelihood.
+TAIL_SHAPES = (-0.375, 0.775, 24)  # From lighter than a normal law's to a mean that barely exists.
+TAIL_SHAPE_PRIOR = 0.15  # Around the exponential: a normal law has -0.12 there, and t(3) has 0.28.
+USUAL_EXCESS = 0.3  # In arms: a normal law has 0.26, and an exponential one 0.43,
+TAIL_SCALE_PRIOR = 0.5  # with this deviation of its logarithm.
+WILD_EXCESS = 50.0  # Times the usual. Even t(2) has only one in 600 of its excesses beyond.
+LEAST_ARM = 0.01  # Of the other side's, where half the errors tie.
+PILE_ROWS = 10  # Fewer equal targets may be chance.
+PILE_SHARE = 0.02  # A smaller pile says too little of its chance. At a bound it is still an atom.
+DISCRETE_PILE_SHARE = 0.1  # Every value is an atom there, and a rarer end needs no more.
+PILE_INPUTS = 12  # The most relevant. The centre speaks for the others.
+CHANCE_ROWS = 20_000  # Their regression then takes under a tenth of the fit's time.
+ADDITIVE_ROUNDS = 12  # The penalties have settled by then, and Newton's steps too.
+FIRST_PENALTY = 1.0  # Lets each term show what it can do.
+ADDITIVE_PENALTY = 300.0  # Of a term that the data say nothing for: it moves the odds by 6%.
+LOGIT_STEP = 5.0  # The most by which one step may turn a row's log odds round.
+LATTICE_GROWTH = 1.04  # Unseen values lie a step apart for 25 steps, and then this ratio,
+LATTICE_REACH = 100.0  # out to this many ranges of the targets.
 
 # Gaps.
 GAP_FEATURES = 64  # The most relevant. Each pattern of gaps costs their cube.

@@ -20,6 +20,7 @@ from kertile._model.job import Question
 from kertile._model.kernel.blocks import outlier_factors
 from kertile._model.location import Timing, timeless
 from kertile._model.model import Model, Stages
+from kertile._model.piles import lie_on
 from kertile._model.sampling import ByRow, evenly
 from kertile._model.time.update import periods_of, update_timeline
 from kertile._runtime import Resources
@@ -54,7 +55,23 @@ def update_model(
         return stages
 
     ahead = updated(model.ahead, np.flatnonzero(model.has_time(data.X)))
-    return replace(model, stages=updated(model.stages, np.arange(len(data))), ahead=ahead)
+    stages, atoms = updated(model.stages, np.arange(len(data))), _atoms(model.atoms, data.y)
+    return replace(model, stages=stages, ahead=ahead, atoms=atoms)
+
+
+def within_bounds(model: Model, bounds: tuple[float, float]) -> Model:
+    """Drop the piles that were at a bound which has moved. Zero is a pile wherever it lies."""
+    kept = np.isin(model.piles, [0, *bounds])
+
+    def thinned(stages: Stages | None) -> Stages | None:
+        if stages is None or stages.band.piles is None:
+            return stages
+        return replace(stages, band=replace(stages.band, piles=stages.band.piles.only(kept)))
+
+    if kept.all():
+        return model
+    model = replace(model, piles=model.piles[kept], shares=model.shares[kept])
+    return replace(model, stages=thinned(model.stages), ahead=thinned(model.ahead))
 
 
 def _update(before: Stages, data: TrainingData, question: Question, resources: Resources) -> Stages:
@@ -94,14 +111,13 @@ def _update(before: Stages, data: TrainingData, question: Question, resources: R
         left = rows.targets - held_out
         timeline = update_timeline(timeline, rows.X, left, rows.weights / factors, threads)
 
-    # Band, support and novelty.
+    # Band and novelty.
     return replace(
         stages,
         effects=effects,
         centre=centre,
         timeline=timeline,
         band=_resized(stages, rows, question, threads),
-        atoms=_atoms(stages.atoms, data.y),
         novelty=stages.novelty.including(rows.inputs.unskewed),
     )
 
@@ -184,12 +200,25 @@ def _judge(errors: Array, variance: Array, noise: Array) -> tuple[Array, Array]:
 
 
 def _resized(stages: Stages, rows: NewRows, question: Question, threads: int) -> Band:
-    """Move the noise's size towards that which gives errors as large as the levels expect."""
+    """Move the noise's size towards that which gives errors as large as the levels expect.
+
+    The piles' odds move likewise.
+    """
     band, gaps, own = stages.band, stages.gaps, np.flatnonzero(rows.is_complete)
     if gaps is None or not len(own):
         return band
     some = rows[own[evenly(len(own), settings.BLEND_ROWS)]]
     found = stages.predict_complete(some.inputs, some.timing, question, threads)
+    weights, memory = some.weights, settings.BAND_MEMORY * stages.centre.weights.sum()
+    mass = rows.weights[own].sum()
+    if band.piles is not None:
+        is_free = ~lie_on(some.y, band.piles.values).any(axis=1)
+        piles = band.piles.nudged(some.y, found.law.chances, weights, memory * weights.sum() / mass)
+        band, mass = replace(band, piles=piles), mass * np.average(is_free, weights=weights)
+        if not mass:
+            return band
+        memory *= np.average(1 - found.law.chances.sum(axis=1), weights=weights)
+        weights = weights * is_free
 
     def mean_size(residuals: Array, weights: Array) -> float:
         sizes = np.minimum(np.abs(residuals), settings.LARGEST_RATIO)
@@ -197,8 +226,7 @@ def _resized(stages: Stages, rows: NewRows, question: Question, threads: int) ->
 
     # A scale is a mean size, but for the optimism that the residuals of the gaps have been given.
     expected = mean_size(gaps.residuals, gaps.residual_shares)
-    seen = mean_size((some.y - found.location) / found.scale, some.weights)
-    mass, spread = rows.weights[own].sum(), band.scale.spread
-    gain = mass / (mass + settings.BAND_MEMORY * stages.centre.weights.sum())
+    seen = mean_size((some.y - found.location) / found.scale, weights)
+    gain, spread = mass / (mass + memory), band.scale.spread
     spread = replace(spread, unit=spread.unit * (1 + gain * (seen / expected - 1)))
     return replace(band, scale=replace(band.scale, spread=spread))
