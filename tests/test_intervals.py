@@ -47,16 +47,20 @@ def test_single_precision_levels_are_matched(kind):
 
 
 def test_errors_say_what_to_do(kind, model):
-    X, y = draw(50, 1)
-    with pytest.raises(ValueError, match=r"levels 0\.025 and 0\.975.*0\.9, 0\.8, 0\.5"):
-        model.predict_interval(X, coverage=0.95)
+    X, _ = draw(50, 1)
     with pytest.raises(ValueError, match=r"coverage must be a probability.*90"):
         model.predict_interval(X, coverage=90)
     with pytest.raises(ValueError, match="y contains NaN"):
         model.calibrate(X, np.full(50, np.nan))
     with pytest.raises(NotFittedError):
         kind().predict_interval(X)
-    median = kind().fit(X, y)
+
+
+def test_an_svr_knows_only_its_fitted_levels():
+    X, y = draw(50, 1)
+    with pytest.raises(ValueError, match=r"levels 0\.025 and 0\.975.*0\.9, 0\.8, 0\.5"):
+        QuantileSVR(LEVELS).fit(X, y).predict_interval(X, coverage=0.95)
+    median = QuantileSVR().fit(X, y)
     with pytest.raises(ValueError, match="pair of levels"):
         median.calibrate(X, y)
     with pytest.raises(ValueError, match="two or more"):

@@ -144,7 +144,7 @@ def test_the_spread_finds_its_feature_and_ignores_the_rest():
 
 def test_the_levels_follow_a_change_of_shape():
     random = np.random.default_rng(0)
-    points, wanted = random.choice([-1.0, 1.0], (4000, 1)), np.linspace(0.1, 0.9, 17)
+    points, wanted = random.choice([-1.0, 1.0], (4000, 1)), np.arange(1, 20) / 20
     residuals = points[:, 0] * (random.exponential(size=4000) - 1)
     halves = np.split(np.arange(4000), 2)
     data = Residuals(residuals, np.ones(4000), points, np.arange(4000))

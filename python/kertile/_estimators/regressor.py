@@ -29,6 +29,9 @@ from kertile.distribution import Distribution
 _BLOCK_ROWS = 2**16  # Whose distributions are held at once, where only some levels are wanted.
 
 _SHARED_DOC = """
+    time : "auto", None, str or int, default="auto"
+        The column that says when a row happened. "auto" takes a date column if there is one. A
+        name or position may also pick a numeric column. None treats dates as ordinary inputs.
     cv : None, int, "holdout", splitter or list of splits, default=None
         Which rows are held out together, to measure the errors that the levels are fitted to. None
         is one row, or one of `groups`, at a time. Pass a `TimeSeriesSplit` for a time series.
@@ -106,18 +109,18 @@ class BaseRegressor(SummarisedRegressor):
         )
 
     def _evaluate(self, X: Array) -> tuple[Law, Array]:
-        return self._model_.predict(X, self._loss, thread_count(self.n_jobs))
+        return self._model_.predict(X, thread_count(self.n_jobs))
 
     def _is_from_format_1(self) -> bool:
         """Such a model knows only the levels that it was fitted to."""
         return self._history_ is None
 
-    def _distribution(self, X: Array) -> Distribution:
+    def _law(self, X: Array) -> Law:
         if self._is_from_format_1():
             raise ValueError(
                 "This model is from kertile 0.1, and knows only its own levels; fit it again."
             )
-        return self._model_.distribution(self._evaluate(X)[0], self.clip_)
+        return self._evaluate(X)[0]
 
     def _predict(self, X: Array) -> Array:
         if self._is_from_format_1():
@@ -125,10 +128,10 @@ class BaseRegressor(SummarisedRegressor):
         return self._levels_of(X, self._distinct_levels_)
 
     def _levels_of(self, X: Array, levels: Array) -> Array:
-        found = np.empty((len(X), len(levels)))
+        found, asked = np.empty((len(X), len(levels))), Question(self._loss, levels)
         for first in range(0, len(X), _BLOCK_ROWS):
             block = slice(first, first + _BLOCK_ROWS)
-            found[block] = self._distribution(X[block]).quantile(levels)
+            found[block] = self._model_.read(self._law(X[block]), self.clip_, asked)
         return found
 
     def _predict_at(self, X: Table, asked: ArrayLike | None) -> Array:
@@ -196,10 +199,12 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
         With several targets it returns a list, with a `Distribution` for each.
         """
         self._check_fitted()
-        return self._distribution(self._read_features(X, reset=False))
+        return self._model_.distribution(self._law(self._read_features(X, reset=False)), self.clip_)
 
     def _knowledge(self, X: Array) -> Distribution | FittedLevels:
-        return super()._knowledge(X) if self._is_from_format_1() else self._distribution(X)
+        if self._is_from_format_1():
+            return super()._knowledge(X)
+        return self._model_.distribution(self._law(X), self.clip_)
 
 
 class ExpectileRegressor(BaseRegressor, home="kertile"):

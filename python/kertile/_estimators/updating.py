@@ -10,7 +10,6 @@ from kertile._estimators.tables import TableEstimator
 from kertile._estimators.targets import draft_of, per_target
 from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.data import check_rows, check_size
-from kertile._model.job import Question
 from kertile._model.model import Model
 from kertile._model.update import update_model, within_bounds
 from kertile._runtime import Resources, serial_blas, thread_count
@@ -86,8 +85,7 @@ class UpdatingEstimator(TableEstimator):
         if not len(unseen):
             return
         resources = Resources(thread_count(self.n_jobs), self.cache_size * 2.0**20, lambda _: None)
-        question = Question(self._loss, self._model_.levels)
-        self._model_ = update_model(self._model_, unseen, question, resources)
+        self._model_ = update_model(self._model_, unseen, resources)
         if self.clip_ != self._explicit_clip_:
             self.clip_ = moved_clip(self.clip_, history.extremes, grown.extremes)
             self._model_ = within_bounds(self._model_, self.clip_)

@@ -90,7 +90,9 @@ def migrate(state: Record) -> Record:
             "constants": state.pop("_constants_"),
             "stages": model and _stages(model, scaling, encoding),
             "ahead": None,
+            "loss": "quantile" if "quantile" in state else "expectile",
             "levels": state["_distinct_levels_"],
+            "balance": 1.0,
             **dict.fromkeys(["atoms", "piles", "shares"], _NONE),
         }
     return state

@@ -122,16 +122,17 @@ def _fit_body_band(
     )
     job.resources.advance(1)
 
-    # Tails.
-    tails = None
+    # Tails of quantiles, or the balance of expectiles.
+    tails, some = None, evenly(len(centre), settings.TAIL_ROWS if levels.shapes else len(centre))
+    anchors, part = levels.at(job.question.anchor_places()), scaled[some]
+    found = anchors.predict(part, points[some], job.resources.threads)
+    if blend is not None:
+        found = blend.apply(found, rows.known.estimate[some], part.noise_share)
+    y, counts = rows.y[some], rows.weights[some] / redundancy
     if loss is QUANTILE:
-        some = evenly(len(centre), settings.TAIL_ROWS if levels.shapes else len(centre))
-        anchors = levels.at(job.question.anchor_places())
-        found = anchors.predict(scaled[some], points[some], job.resources.threads)
-        if blend is not None:
-            found = blend.apply(found, rows.known.estimate[some], scaled.noise_share[some])
-        counts = rows.weights[some] / redundancy
-        tails = fit_tails(np.sort(found, axis=1), scaled.scale[some], rows.y[some], counts)
+        tails = fit_tails(np.sort(found, axis=1), part.scale, y, counts)
+    else:
+        levels = levels.balanced(y - found[:, found.shape[1] // 2], part.scale, counts)
 
     band = Band(location, scale, levels, blend, tails, None).widened(learned.optimism)
     widened = scale.pivot + learned.optimism * (residuals.values - scale.pivot)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.special import ndtri
 
 from kertile._losses import QUANTILE, Loss
@@ -26,7 +27,7 @@ class Question:
     def mixing(self) -> Array:
         """Return each anchor's part in each level."""
         scores, anchors = ndtri(self.levels), ndtri(self.anchors().levels)
-        return np.array([np.interp(scores, anchors, unit) for unit in np.eye(len(anchors))])
+        return CubicSpline(anchors, np.eye(len(anchors)))(np.clip(scores, *anchors[[0, -1]])).T
 
     def inner(self) -> "Question":
         """Leave out the quantiles that the tails give."""

@@ -70,6 +70,13 @@ class Levels:
         shapes = self.shapes and replace(self.shapes, mixing=self.shapes.mixing[:, places])
         return Levels(self.constants[places], shapes)
 
+    def balanced(self, errors: Array, scale: Array, weights: Array) -> "Levels":
+        """Shift all levels, so that these `errors` of the mean add up to nothing.
+
+        Least squares weighs each by its scale, which leaves the mean of a skewed target biased.
+        """
+        return replace(self, constants=self.constants + weights @ errors / (weights @ scale))
+
     def widened(self, factor: float, pivot: float) -> "Levels":
         shapes = self.shapes and replace(self.shapes, mixing=factor * self.shapes.mixing)
         return Levels(pivot + factor * (self.constants - pivot), shapes)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
 from kertile._curves import Curves
 from kertile._inputs.scaling import Scaling
-from kertile._losses import Loss
+from kertile._losses import EXPECTILE, LOSSES
 from kertile._model import settings
 from kertile._model.band import Band, Law
 from kertile._model.centre.cells import Centre
@@ -110,20 +111,26 @@ class Model:
     constants: Array  # The unconditional levels of the targets that are on no pile.
     stages: Stages | None  # None if the inputs can say nothing.
     ahead: Stages | None  # For rows whose time is not among the training rows'.
-    levels: Array = field(default_factory=_none)  # Those that the stages predict.
+    loss: Literal["quantile", "expectile"] = "quantile"  # What the stages predict,
+    levels: Array = field(default_factory=_none)  # and at which levels.
     atoms: Array = field(default_factory=_none)  # The values seen, if the target is discrete.
     piles: Array = field(default_factory=_none)
     shares: Array = field(default_factory=_none)  # The piles' unconditional chances.
+    balance: float = 1.0  # Of expectiles that are read from quantiles: a factor around the pile.
+
+    @property
+    def question(self) -> Question:
+        return Question(LOSSES[self.loss], self.levels)
 
     def has_time(self, X: Array) -> Flags:
         if self.stages and self.ahead and self.ahead.timeline:
             return self.stages.inputs.encoding.known(X, self.ahead.timeline.column)
         return np.zeros(len(X), bool)
 
-    def predict(self, X: Array, loss: Loss, threads: int) -> tuple[Law, Array]:
+    def predict(self, X: Array, threads: int) -> tuple[Law, Array]:
         """Return each row's law, whose levels ascend, and its novelty."""
-        law = Law(np.tile(self.constants, (len(X), 1)), np.tile(self.shares, (len(X), 1)))
-        question, novelty = Question(loss, self.levels), np.zeros(len(X))
+        law = Law(self.constants[None].repeat(len(X), 0), self.shares[None].repeat(len(X), 0))
+        question, novelty = self.question, np.zeros(len(X))
         is_ahead = self.has_time(X)
         if self.ahead and self.ahead.timeline:
             is_ahead[is_ahead] = self.ahead.timeline.is_ahead(X[is_ahead])
@@ -157,3 +164,11 @@ class Model:
         atoms = atoms[atoms.searchsorted(bounds[0]) : atoms.searchsorted(bounds[1], "right")]
         piles = np.clip(self.piles, *bounds)
         return Distribution(Curves(self.levels, law.levels), atoms, bounds, piles, law.chances)
+
+    def read(self, law: Law, bounds: tuple[float, float], asked: Question) -> Array:
+        """Return each row's quantiles or expectiles."""
+        distribution = self.distribution(law, bounds)
+        if asked.loss is not EXPECTILE or self.loss == "expectile":
+            return distribution.quantile(asked.levels)
+        pile = self.piles[self.shares.argmax()] if len(self.piles) else 0.0
+        return np.clip(pile + self.balance * (distribution.expectile(asked.levels) - pile), *bounds)

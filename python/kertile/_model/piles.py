@@ -18,16 +18,20 @@ from kertile._model.warping import soft_clip
 from kertile._types import Array, Flags, Rows
 
 
-def find_piles(data: TrainingData, bounds: tuple[float, float], is_discrete: bool) -> Array:
-    """Return those of zero and the bounds that hold many targets, and still leave a body."""
-    least = settings.DISCRETE_PILE_SHARE if is_discrete else settings.PILE_SHARE
-    candidates = np.unique(np.clip([0.0, *bounds], *bounds))
-    is_on = data.y[:, None] == candidates
-    shares, counts = data.weights @ is_on / data.weights.sum(), is_on.sum(axis=0)
-    order = np.argsort(-shares, kind="stable")
-    order = order[(shares[order] >= least) & (counts[order] >= settings.PILE_ROWS)]
+def find_piles(data: TrainingData, bounds: tuple[float, float]) -> Array:
+    """Return those of zero and the bounds that hold many targets, and still leave a body.
+
+    A pile stands out from the values beside it, unless it is large. The end of a count does not.
+    """
+    values, places, counts = np.unique(data.y, return_inverse=True, return_counts=True)
+    shares = np.bincount(places, data.weights) / data.weights.sum()
+    beside = np.maximum(np.r_[0, shares[:-1]], np.r_[shares[1:], 0])
+    least = np.clip(settings.PILE_RATIO * beside, settings.PILE_SHARE, settings.LARGE_PILE)
+    is_pile = np.isin(values, [0, *bounds]) & (bounds[0] <= values) & (values <= bounds[1])
+    found = np.flatnonzero(is_pile & (shares >= least) & (counts >= settings.PILE_ROWS))
+    order = found[np.argsort(-shares[found], kind="stable")]
     kept = order[len(data) - counts[order].cumsum() >= settings.LEAST_ROWS]
-    return np.sort(candidates[kept])
+    return np.sort(values[kept])
 
 
 def with_lattice(atoms: Array) -> Array:

@@ -117,7 +117,7 @@ def _judge(
     rows = trial.rows[evenly(count, max(_LEAST_SAMPLE, int(_SAMPLE_SHARE * count)))]
     unit = float(trial.stages.target_scaling.scale)
     y, weights = data.y[rows.origins] / unit, data.weights[rows.origins]
-    predictions = whole.distribution(_predict(trial, rows), clip).quantile(question.levels) / unit
+    predictions = whole.read(_predict(trial, rows), clip, question) / unit
     parts, horizons = [np.arange(len(y))], np.zeros(len(y))
     if timeline := trial.stages.timeline:
         times, step = data.X[:, timeline.column], timeline.layers.layers[0].process.clock.step

@@ -41,9 +41,7 @@ class NewRows(ByRow):
     is_complete: Flags  # The row leaves no input open that matters.
 
 
-def update_model(
-    model: Model, data: TrainingData, question: Question, resources: Resources
-) -> Model:
+def update_model(model: Model, data: TrainingData, resources: Resources) -> Model:
     """The weights of `data` say how many observations each row counts as."""
 
     def updated(stages: Stages | None, rows: Rows) -> Stages | None:
@@ -51,7 +49,7 @@ def update_model(
             for period in periods_of(stages.timeline, data.X[rows]):
                 some = rows[period]
                 part = TrainingData(data.X[some], data.y[some], data.weights[some], None)
-                stages = _update(stages, part, question, resources)
+                stages = _update(stages, part, model.question, resources)
         return stages
 
     ahead = updated(model.ahead, np.flatnonzero(model.has_time(data.X)))

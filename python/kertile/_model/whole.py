@@ -10,7 +10,9 @@ from kertile._losses import QUANTILE
 from kertile._model import settings
 from kertile._model.fit import Fitted, fit_model
 from kertile._model.job import Job, Question
+from kertile._model.model import Model
 from kertile._model.piles import find_piles
+from kertile._model.sampling import evenly
 from kertile._model.support import find_atoms
 from kertile._model.tails import fit_tails
 from kertile._model.weights import counting_weights
@@ -31,21 +33,44 @@ def _quantiles(y: Array, weights: Array, question: Question) -> Array:
 def fit_whole(
     data: TrainingData, kinds: list[Kind], time: int | None, bounds: tuple[float, float], job: Job
 ) -> Fitted:
-    """As `fit_model`. The `bounds` are those of the predictions, on which targets may pile up."""
-    question = job.question
-    if question.loss is not QUANTILE:
-        fitted = fit_model(data, kinds, time, job)
-        return fitted._replace(model=replace(fitted.model, levels=question.levels))
-    atoms = find_atoms(data.y)
-    piles = find_piles(data, bounds, len(atoms) > 0)
-    fitted = fit_model(data, kinds, time, replace(job, piles=piles))
+    """As `fit_model`. The `bounds` are those of the predictions, on which targets may pile up.
+
+    Where most targets lie on a pile at one end, expectiles too are read from a distribution.
+    """
+    piles = find_piles(data, bounds)
+    if job.question.loss is QUANTILE:
+        return _fit_quantiles(data, kinds, time, replace(job, piles=piles))
+    for end in np.intersect1d(piles, data.y[[0, -1]]):
+        if np.average(data.y == end, weights=data.weights) > settings.MAJOR_PILE:
+            job = replace(job, question=replace(job.question, loss=QUANTILE), piles=piles)
+            fitted = _fit_quantiles(data, kinds, time, job)
+            return fitted._replace(model=_balanced(fitted.model, data, end, bounds, job))
+    fitted = fit_model(data, kinds, time, job)
+    return fitted._replace(
+        model=replace(fitted.model, loss="expectile", levels=job.question.levels)
+    )
+
+
+def _balanced(
+    model: Model, data: TrainingData, pile: float, bounds: tuple[float, float], job: Job
+) -> Model:
+    """Make the training rows' means add up to their targets, wild ones included."""
+    some = evenly(len(data), settings.BALANCE_ROWS)
+    means = model.distribution(model.predict(data.X[some], job.resources.threads)[0], bounds).mean()
+    predicted = np.average(means - pile, weights=data.weights[some])
+    seen = np.average(np.clip(data.y, *bounds) - pile, weights=data.weights)
+    return replace(model, balance=seen / predicted) if np.sign(seen) * predicted > 0 else model
+
+
+def _fit_quantiles(data: TrainingData, kinds: list[Kind], time: int | None, job: Job) -> Fitted:
+    fitted, question, piles = fit_model(data, kinds, time, job), job.question, job.piles
     is_on = data.y[:, None] == piles
     is_free = ~is_on.any(axis=1)
     model = replace(
         fitted.model,
         constants=_quantiles(data.y[is_free], data.weights[is_free], question),
         levels=question.levels,
-        atoms=atoms,
+        atoms=find_atoms(data.y),
         piles=piles,
         shares=data.weights @ is_on / data.weights.sum(),
     )
