@@ -21,7 +21,17 @@ PYTHON = Path(__file__).parents[1] / "python/kertile"
 PYTHON_LAYERS = [
     *["_core", "_types", "_runtime", "_losses", "_parameters", "_inputs", "_validation"],
     *["_curves", "distribution", "_model"],
-    *["_io", "_saving", "metrics", "_backtests", "_estimators", "_rolling", "risk", "plot"],
+    *[
+        "_io",
+        "_saving",
+        "_scorers",
+        "metrics",
+        "_backtests",
+        "_estimators",
+        "_rolling",
+        "risk",
+        "plot",
+    ],
     *["__init__", "demo"],
 ]
 

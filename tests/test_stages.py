@@ -23,7 +23,7 @@ from kertile._model.kernel.parameters import Structure, lay_out
 from kertile._model.kernel.search import start_search
 from kertile._model.kernel.segments import fit_segments
 from kertile._model.kernel.terms import NO_LABEL, Term
-from kertile._model.levels import Levels, Residuals, fit_shapes
+from kertile._model.levels import Levels, Residuals, fit_shapes, settle_between
 from kertile._model.outliers import pull_in_outliers
 from kertile._model.sampling import deal, evenly, scattered
 from kertile._model.scale import Scaled
@@ -150,6 +150,7 @@ def test_the_levels_follow_a_change_of_shape():
     data = Residuals(residuals, np.ones(4000), points, np.arange(4000))
     shapes = fit_shapes(data, Question(QUANTILE, wanted), [tuple(halves)], Resources(1, 1e8, print))
     levels = Levels(QUANTILE.sample_levels(residuals, data.weights, wanted), shapes)
+    levels = settle_between(levels, data, Question(QUANTILE, wanted), 1)
     truth = stats.expon.ppf(wanted) - 1
     found = levels.predict(Scaled(np.zeros(2), np.ones(2), np.ones(2)), np.array([[1.0], [-1]]), 1)
     assert_allclose(found, [truth, -truth[::-1]], atol=0.15)

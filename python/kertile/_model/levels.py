@@ -133,10 +133,23 @@ def fit_shapes(
     return Shapes(settings.SVR_KERNEL, settings.SVR_WIDTH, points, coef, question.mixing())
 
 
+def settle_between(levels: Levels, data: Residuals, question: Question, threads: int) -> Levels:
+    """Move the constant of each level that was not solved, to suit its interpolated shape."""
+    if levels.shapes is None:
+        return levels
+    loss, left = question.loss, data.values - levels.shapes.predict(data.points, threads).T
+    moves = -loss.sample_levels(data.values, data.weights, question.levels)
+    for at, level in enumerate(question.levels):
+        moves[at] += loss.sample_levels(left[at], data.weights, [level])[0]
+    moves -= moves[question.anchor_places()] @ levels.shapes.mixing
+    return replace(levels, constants=levels.constants + moves)
+
+
 def fit_levels(residuals: Residuals, count: float, job: Job) -> Levels:
     """The residuals are worth `count` independent rows."""
     some = residuals[evenly(len(residuals.values), settings.SVR_ROWS)]
     shapes = fit_shapes(
         some, job.question, job.validation.splits_among(some.origins), job.resources
     )
-    return Levels(fit_constants(residuals, job.question, count), shapes)
+    levels = Levels(fit_constants(residuals, job.question, count), shapes)
+    return settle_between(levels, some, job.question, job.resources.threads)
