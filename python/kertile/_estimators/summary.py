@@ -2,7 +2,6 @@
 
 import textwrap
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +16,7 @@ from kertile._types import Array
 
 _WIDTH, _LONGEST_NAME, _MOST_COLUMNS = 88, 32, 20
 _DURATIONS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
+_KINDS = {"number": "number", "category": "category", "time": "date or time"}
 _HOLDINGS = {
     "singly": "one at a time",
     "groups": "by group, of which there are {:,}",
@@ -65,31 +65,36 @@ def table(rows: Sequence[Sequence[str]], texts: int = 1) -> str:
     return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
-def _saved(loss: float, constant: float) -> str:
-    return f"{1 - loss / constant:.1%}" if constant > 0 else "-"
+def saving(loss: float, constant: float) -> str:
+    return f"{1 - loss / constant:.1%}" if 0 < constant < np.inf else "-"
 
 
-def _below(scores: Scores, at: int) -> str:
+def _below(scores: Scores, at: int, rows: int) -> str:
     """Where targets tie with the prediction, a right level lies anywhere in a range."""
     below, at_most = f"{scores.below[at]:.1%}", f"{scores.at_most[at]:.1%}"
-    return at_most if scores.at_most[at] - scores.below[at] < 0.005 else f"{below} to {at_most}"
+    ties = scores.at_most[at] - scores.below[at]
+    return at_most if ties < max(0.005, 2 / rows) else f"{below} to {at_most}"
 
 
 def _covered(scores: Scores, pair: Sequence[int]) -> str:
     return f"{scores.at_most[pair[1]] - scores.below[pair[0]]:.1%}"
 
 
+def _chance(figures: Figures) -> str:
+    return f"Chance alone moves their loss by about {max(figures.error, 0.01):.0%}."
+
+
 def _reading(column: Column) -> str:
     if column.was_empty:
         return "empty"
-    if column.kind == "category":
-        return f"category of {len(column.categories):,}"
-    return "number" if column.kind == "number" else "date or time"
+    count = f" of {len(column.categories):,}" if column.kind == "category" else ""
+    return _KINDS[column.kind] + count
 
 
 class SummarisedRegressor(SummaryMixin, UpdatingEstimator):
     """Its `_fit` makes the report."""
 
+    time_: str | int | None
     feature_importances_: Array
     _report_: Report | None  # None in a model of format 1.
 
@@ -109,8 +114,11 @@ class SummarisedRegressor(SummaryMixin, UpdatingEstimator):
                     "The model is a constant: the rows are too few, or y or X does not vary."
                 ),
             ]
-        sections += [self._holding(report, report.held_out), *self._tables(report.held_out)]
-        return sections + self._forecasts(report.forecasts)
+        sections += [
+            self._holding(report, report.held_out),
+            *self._tables(report.held_out, report.levels),
+        ]
+        return sections + self._forecasts(report.forecasts, report.levels)
 
     def _heading(self, report: Report) -> str:
         stages, copies = self._model_.stages, report.rows - report.distinct
@@ -138,32 +146,34 @@ class SummarisedRegressor(SummaryMixin, UpdatingEstimator):
             gaps = "?" if missing is None else f"{missing[at]:.1%}" if missing[at] else "-"
             worth = f"{self.feature_importances_[at]:.1%}"
             rows.append([self._name(at), _reading(self._schema_[at]), gaps, worth])
-        for kind in Counter(self._schema_[at].kind for at in order[_MOST_COLUMNS:]):
+        for kind, name in _KINDS.items():
             rest = [at for at in order[_MOST_COLUMNS:] if self._schema_[at].kind == kind]
             worth = f"{self.feature_importances_[rest].sum():.1%}"
-            rows.append(
-                [f"({len(rest):,} more)", _reading(Column(kind, [])).split(" of")[0], "", worth]
-            )
+            rows += [[f"({len(rest):,} more)", name, "", worth]] if rest else []
         return table(rows, texts=2)
 
     def _holding(self, report: Report, figures: Figures) -> str:
         return paragraph(
             f"Rows were held out {_HOLDINGS[report.holding].format(report.parts)}.",
-            "Within the training period," if report.forecasts else "",
-            f"{figures.rows:,} of them gave these figures:",
+            "Those that lack an input that matters are left out here." * report.skips_gaps,
+            f"These figures are of {figures.rows:,} rows"
+            + (" within the training period." if report.forecasts else "."),
+            _chance(figures),
+            "The band was fitted to their errors, so new rows tend to do a little worse.",
         )
 
-    def _tables(self, figures: Figures) -> list[str]:
-        model, constant, levels = figures.model, figures.constant, self._distinct_levels_
+    def _tables(self, figures: Figures, levels: Array) -> list[str]:
+        model, constant = figures.model, figures.constant
         rows = [["level", "loss", "constant's", "saved", "below", "constant's"]]
         for at, level in enumerate(levels):
             losses = self._losses(figures, model.loss[at], constant.loss[at])
-            rows.append([f"{level:.6g}", *losses, _below(model, at), _below(constant, at)])
+            shares = [_below(scores, at, figures.rows) for scores in (model, constant)]
+            rows.append([f"{level:.6g}", *losses, *shares])
         if len(levels) > 1:
             losses = self._losses(figures, model.loss.mean(), constant.loss.mean())
             rows.append(["all", *losses, "", ""])
         intervals = [["interval", "covers", "constant's", "width", "constant's"]]
-        for pair, coverage in self._intervals():
+        for pair, coverage in self._intervals(levels):
             covered = [_covered(scores, pair) for scores in (model, constant)]
             widths = [float(np.diff(scores.prediction[pair])[0]) for scores in (model, constant)]
             shown = [f"{width * float(figures.unit):.4g}" for width in widths]
@@ -173,25 +183,29 @@ class SummarisedRegressor(SummaryMixin, UpdatingEstimator):
     def _losses(self, figures: Figures, loss: float, constant: float) -> list[str]:
         with np.errstate(over="ignore", invalid="ignore"):
             losses = np.array([loss, constant]) * np.float64(figures.unit) ** self._loss.degree
-        return [*(f"{each:.4g}" for each in losses), _saved(loss, constant)]
+        return [*(f"{each:.4g}" for each in losses), saving(loss, constant)]
 
-    def _intervals(self) -> list[tuple[list[int], float]]:
+    def _intervals(self, levels: Array) -> list[tuple[list[int], float]]:
         """Return the places of each central interval's ends, and its coverage, widest first."""
-        pairs, coverages = central_pairs(self._distinct_levels_)
+        pairs, coverages = central_pairs(levels)
         found = sorted(zip(pairs.tolist(), coverages.tolist(), strict=True))
         return found if self._loss is QUANTILE else []
 
-    def _forecasts(self, forecasts: list[Figures]) -> list[str]:
+    def _forecasts(self, forecasts: list[Figures], levels: Array) -> list[str]:
         timeline = self._model_.ahead and self._model_.ahead.timeline
-        if not timeline or not forecasts:
+        if self.time_ is None:
             return []
-        key, widest = timeline.keys[-1], self._intervals()[:1]
+        if not timeline:
+            return [paragraph(f"The time, {self.time_!r}, has too few values to forecast from.")]
+        key, widest = timeline.keys[-1], self._intervals(levels)[:1]
         names = " and ".join(self._name(at) for at in key.columns)
         text = paragraph(
             f"The time is {self._name(timeline.column)}.",
             f"There are {len(key.values):,} series, named by {names}." if names else "",
             f"{forecasts[0].rows:,} forecasts from earlier times,",
-            f"{self._span(forecasts[0], timeline.column)} ahead, gave these figures:",
+            f"{self._span(forecasts[0], timeline.column)} ahead, gave these figures.",
+            _chance(forecasts[0]),
+            "The model was tuned on all times; kertile.backtest is a stricter test.",
         )
         heading = [f"{100 * coverage:.6g}% covers" for _, coverage in widest]
         rows = [["ahead", "loss", "constant's", "saved", *heading]]
@@ -199,7 +213,7 @@ class SummarisedRegressor(SummaryMixin, UpdatingEstimator):
             losses = self._losses(band, band.model.loss.mean(), band.constant.loss.mean())
             covered = [_covered(band.model, pair) for pair, _ in widest]
             rows.append([self._span(band, timeline.column), *losses, *covered])
-        return [text, *self._tables(forecasts[0]), table(rows)]
+        return [text, *self._tables(forecasts[0], levels), table(rows)]
 
     def _span(self, figures: Figures, time: int) -> str:
         name, size = "", 1

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from kertile import _core
-from kertile._estimators.base import LevelEstimator
+from kertile._estimators.svr_summary import SummarisedSVR, describe_search
 from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.clocks import Times
 from kertile._inputs.data import TrainingData
@@ -62,7 +62,7 @@ def _require_spread_weight(weights: Array) -> None:
         )
 
 
-class BaseSVR(LevelEstimator):
+class BaseSVR(SummarisedSVR):
     kernel: str
     lam: Grid
     width: Grid
@@ -73,15 +73,9 @@ class BaseSVR(LevelEstimator):
     solver: str
     max_iter: int | None
 
-    lam_: Array | float
-    width_: Array | float
     intercept_: Array | float
-    duality_gap_: Array | float
     n_iter_: Rows | int
-    support_vectors_: Array
     dual_coef_: Array
-    cv_results_: dict[str, Array]
-    _kernel_: str
     _x_scaling_: Scaling
 
     def __sklearn_tags__(self) -> Tags:
@@ -132,6 +126,7 @@ class BaseSVR(LevelEstimator):
         fixed = np.ndim(self.lam) == np.ndim(self.width) == 0 and len(lams) == len(widths) == 1
         splits, copies = ([], np.arange(len(data))) if fixed else self._split(data, splitter)
         self._kernel_ = self.kernel
+        self._search_ = describe_search(data, splits, self._loss, self._distinct_levels_)
         self._x_scaling_, y_scaling = self._scalings(data)
         if len(data) > SLOW_ROWS:
             warn(

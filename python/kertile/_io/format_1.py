@@ -76,6 +76,7 @@ def migrate(state: Record) -> Record:
     state = {name: part for name, part in state.items() if name != "_format"}
     if "_x_scaling_" in state:
         state["_x_scaling_"] = vars(state["_x_scaling_"])
+        state["_search_"] = None
     if "_reader_" in state:
         reader = state.pop("_reader_")
         state["_schema_"] = [

@@ -235,5 +235,5 @@ def _finish(
     )
     zero = table.scaling.apply(np.zeros(1))
     zeros = ((warp.apply(zero) if warp else zero) - scaled.location) / scaled.scale
-    trial = Trial(stages, rows, table.data, centred.learned.optimism, job)
+    trial = Trial(stages, rows, body.origins, scaled, table.data, centred.learned.optimism, job)
     return trial, sign_bounds(table.data.y, zeros, residuals, centred.learned.kernel.skew)
