@@ -8,6 +8,7 @@ import pytest
 import scoringrules
 import sklearn
 from scipy.optimize import minimize_scalar
+from scipy.stats import kstest
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
 from sklearn.metrics import d2_pinball_score, r2_score
@@ -15,7 +16,7 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from kertile import ExpectileSVR, QuantileSVR, metrics
+from kertile import ExpectileSVR, QuantileRegressor, QuantileSVR, metrics
 
 LEVELS = [0.9, 0.1, 0.5]
 
@@ -216,3 +217,41 @@ def test_a_weighted_search_takes_several_scorers(sample):
     scoring = {"loss": metrics.loss_scorer(), "interval": metrics.interval_scorer(0.8)}
     search = GridSearchCV(_svr(), {"lam": [1e3, 1e-3]}, scoring=scoring, refit="interval", cv=2)
     assert search.fit(X, y, sample_weight=weight).best_params_ == {"lam": 1e-3}
+
+
+def _counts(rows, seed):
+    r = np.random.default_rng(seed)
+    X = r.random((rows, 1))
+    return X, r.poisson(0.3 + 2 * X[:, 0])
+
+
+def test_crps_agrees_with_scoringrules(sample):
+    y, X, weight = sample
+    laws = QuantileRegressor(n_jobs=1).fit(X[:, :1], y).predict_distribution(X[:, 1:2])
+    levels = (np.arange(4000) + 0.5) / 4000
+    each = scoringrules.crps_quantile(y, laws.quantile(levels), levels)
+    assert metrics.crps(y, laws, sample_weight=weight) == pytest.approx(
+        np.average(each, weights=weight), rel=1e-3
+    )
+    with pytest.raises(ValueError, match=r"1 × 199 targets, but the distributions have \[200\]"):
+        metrics.crps(y[1:], laws)
+    with pytest.raises(TypeError, match="predict_distribution"):
+        metrics.crps(y, X)
+
+
+def test_the_crps_scorer_of_counts_is_near_the_true_laws():
+    (X, y), (fresh, z) = _counts(600, 0), _counts(2000, 1)
+    model = make_pipeline(StandardScaler(), QuantileRegressor(n_jobs=1))
+    model.fit(X, np.column_stack([y, 3 * y]))
+    best = 2 * scoringrules.crps_poisson(z, 0.3 + 2 * fresh[:, 0]).mean()
+    score = metrics.crps_scorer()(model, fresh, np.column_stack([z, 3 * z]))
+    assert best < -score < 1.04 * best
+
+
+def test_pit_values_of_counts_are_uniform():
+    laws = (
+        QuantileRegressor(n_jobs=1).fit(*_counts(200, 0)).predict_distribution(_counts(3000, 1)[0])
+    )
+    y = laws.sample(1, random_state=1)[:, 0]
+    assert kstest(metrics.pit(y, laws), "uniform").pvalue > 0.01
+    assert kstest(laws.cdf(y), "uniform").pvalue < 1e-9

@@ -4,6 +4,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
+from scipy import stats
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -102,3 +103,44 @@ def test_bad_input_is_named(ax, sample):
         plot.fan_chart([0, 1], np.ones((2, 2)), levels=LEVELS, ax=ax)
     with pytest.raises(ValueError, match="held as text"):
         plot.fan_chart(["2024-01-01", "2024-01-02"], [1, 2], levels=0.5, ax=ax)
+
+
+@pytest.fixture(scope="module")
+def laws(sample):
+    X, y = sample
+    rows = np.random.default_rng(1).random((4000, 2))
+    targets = {"smooth": y, "zeros": np.maximum(y, 0), "counts": np.round(2 * y)}
+    fits = {name: QuantileRegressor(n_jobs=1).fit(X, own) for name, own in targets.items()}
+    return {name: model.predict_distribution(rows) for name, model in fits.items()}
+
+
+@pytest.mark.parametrize("kind", ["smooth", "zeros", "counts"])
+def test_true_distributions_give_a_flat_histogram(ax, laws, kind):
+    y = laws[kind].sample(1, random_state=1)[:, 0]
+    assert plot.pit_histogram(y, laws[kind], bins=5, ax=ax) is ax
+    np.testing.assert_allclose(ax.patches[-1].get_data().values, np.ones(5), atol=0.1)
+
+
+def test_a_worm_shows_a_shift_and_a_wrong_spread(ax, laws):
+    scores = 0.3 + 1.2 * stats.norm.ppf((np.arange(4000) + 0.5) / 4000)
+    one = laws["smooth"][[0] * 4000]
+    plot.worm_plot(one[:1].quantile(stats.norm.cdf(scores))[0], one, ax=ax)
+    expected, deviation = ax.lines[-1].get_data()
+    np.testing.assert_allclose(deviation, 0.3 + 0.2 * expected, atol=0.11)
+    assert np.polyfit(expected, deviation, 1) == pytest.approx([0.2, 0.3], abs=0.01)
+
+
+@pytest.mark.parametrize("kind", ["smooth", "zeros", "counts"])
+def test_a_density_and_its_atoms_add_up_to_one(ax, laws, kind):
+    row = laws[kind][[np.argmin(np.abs(laws["smooth"].quantile(0.5)))]]
+    plot.density_plot(row, [0.5], labels=[r"_$\bad{$"], ax=ax)
+    area = np.trapezoid(*ax.lines[0].get_data()[::-1])
+    (stems,) = [line for each in ax.figure.axes for line in each.lines if line.get_marker() == "o"]
+    assert area + stems.get_ydata().sum() == pytest.approx(1, abs=0.01)
+    assert (area > 0, len(stems.get_ydata()) > 0) == (kind != "counts", kind != "smooth")
+    assert ax.get_legend().get_texts()[0].get_text() == r"_$\bad{$"
+
+
+def test_too_many_densities_are_refused(ax, laws):
+    with pytest.raises(ValueError, match=r"got 4,000\. Pick some"):
+        plot.density_plot(laws["smooth"], ax=ax)

@@ -25,7 +25,7 @@ def _cells(text, first):
 
 
 def _numbers(text, first, table=0):
-    cells = _cells(text, first)[table]
+    cells = [cell.split(" to ")[-1] for cell in _cells(text, first)[table]]
     return [float(cell.rstrip("%")) / (100 if "%" in cell else 1) for cell in cells]
 
 

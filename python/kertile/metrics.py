@@ -9,23 +9,26 @@ for the targets.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 
 from kertile._inputs.data import check_rows, check_unmasked
 from kertile._inputs.values import is_missing
 from kertile._losses import EXPECTILE, LOSSES, QUANTILE, Loss
 from kertile._parameters import check_choice, check_levels, check_number, check_probability
 from kertile._scorers import Scorer, ask, own_question
-from kertile._types import Array, Table
+from kertile._types import Array, Seed, Table
+from kertile.distribution import Distribution
 
 __all__ = [
     "coverage_by_group",
+    "crps",
+    "crps_scorer",
     "d2_score",
     "d2_scorer",
     "expectile_loss",
@@ -33,6 +36,7 @@ __all__ = [
     "interval_score",
     "interval_scorer",
     "loss_scorer",
+    "pit",
     "quantile_coverage",
     "quantile_loss",
 ]
@@ -104,6 +108,40 @@ def interval_score(
     y, ends, weight = _checked_ends(y_true, intervals, sample_weight)
     losses = _losses(QUANTILE, y, ends, np.array([beyond, 1 - beyond]), weight)
     return float(2 * losses.mean() / beyond)
+
+
+def crps(
+    y_true: ArrayLike,
+    distribution: Distribution | Sequence[Distribution],
+    *,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Return the mean continuous ranked probability score, in y's units; lower is better.
+
+    It is twice the pinball loss, averaged over all levels. `distribution` is what
+    `predict_distribution` returns, and its own `crps` gives each row's score.
+    """
+    y, weight = _checked_targets(y_true, sample_weight)
+    scores = [law.crps(own) for own, law in _with_laws(y, distribution)]
+    return float(np.average(scores, axis=1, weights=weight).mean())
+
+
+def pit(
+    y_true: ArrayLike,
+    distribution: Distribution | Sequence[Distribution],
+    *,
+    random_state: Seed = 0,
+) -> Array:
+    """Return each target's probability integral transform: `cdf(y)`, uniform if the model is right.
+
+    At an atom, such as a zero or a count, the value is drawn uniformly from the step of `cdf`. The
+    shape is `(n,)`, or `(n, t)` for several targets.
+    """
+    y, random, values = _checked_targets(y_true, None)[0], check_random_state(random_state), []
+    for own, law in _with_laws(y, distribution):
+        below, at_most = law.cdf(np.nextafter(own, -np.inf)), law.cdf(own)
+        values.append(below + random.random(len(own)) * (at_most - below))
+    return values[0] if len(values) == 1 else np.column_stack(values)
 
 
 def quantile_coverage(
@@ -186,6 +224,11 @@ def interval_scorer(coverage: float = 0.9) -> Callable[..., float]:
     return Scorer(partial(_judge_intervals, check_probability("coverage", coverage)))
 
 
+def crps_scorer() -> Callable[..., float]:
+    """Return a scikit-learn scorer of the negated `crps` of `predict_distribution`."""
+    return Scorer(_judge_distribution)
+
+
 def _judge_loss(
     levels: Array | None, loss: str | None, model: Any, X: Table, y: ArrayLike, weight: Any
 ) -> float:
@@ -203,6 +246,10 @@ def _judge_d2(
 def _judge_intervals(coverage: float, model: Any, X: Table, y: ArrayLike, weight: Any) -> float:
     intervals = ask(model, "predict_interval", X, coverage)
     return -interval_score(y, intervals, coverage=coverage, sample_weight=weight)
+
+
+def _judge_distribution(model: Any, X: Table, y: ArrayLike, weight: Any) -> float:
+    return -crps(y, ask(model, "predict_distribution", X), sample_weight=weight)
 
 
 # Below, targets have shape (t, n) and predictions (t, n, k), even where t is 1.
@@ -298,6 +345,22 @@ def _checked_ends(
     """Return the targets, the intervals and the weights."""
     y, weight = _checked_targets(y_true, sample_weight)
     return y, _aligned("intervals", intervals, y, 2, "ends"), weight
+
+
+def _with_laws(y: Array, distribution: Any) -> list[tuple[Array, Distribution]]:
+    """Pair each target with its distribution."""
+    laws = distribution if isinstance(distribution, list | tuple) else [distribution]
+    if not all(isinstance(law, Distribution) for law in laws):
+        raise TypeError(
+            "distribution must be what predict_distribution returns; got a "
+            f"{type(distribution).__name__}. For predicted levels, use quantile_loss."
+        )
+    if [len(law) for law in laws] != [len(own) for own in y]:
+        raise ValueError(
+            f"y_true has {len(y)} × {y.shape[1]} targets, but the distributions have "
+            f"{[len(law) for law in laws]} rows."
+        )
+    return list(zip(y, laws, strict=True))
 
 
 def _checked_question(

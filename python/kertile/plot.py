@@ -1,11 +1,10 @@
-"""Plots of fitted levels. They need matplotlib, which the `plot` extra installs.
+"""Plots of fitted levels and distributions. They need matplotlib, which the `plot` extra installs.
 
 Each function draws on `ax`, or on a new figure, and returns the axes.
 """
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import narwhals.stable.v2 as nw
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,6 +19,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
+from kertile._distribution_plots import axes, density_plot, pit_histogram, worm_plot
 from kertile._parameters import check_levels
 from kertile._rolling import BacktestResult, in_plain_units
 from kertile._types import Table
@@ -28,9 +28,12 @@ from kertile.metrics import quantile_coverage
 __all__ = [
     "backtest_plot",
     "calibration_plot",
+    "density_plot",
     "fan_chart",
     "feature_fan_chart",
+    "pit_histogram",
     "validation_surface",
+    "worm_plot",
 ]
 
 _MOST_LABELLED_BANDS = 5
@@ -61,7 +64,7 @@ def fan_chart(
     present = _placed(positions)
     rows, columns = present[np.argsort(positions[present], kind="stable")], np.argsort(taus)
 
-    ax = _axes(ax)
+    ax = axes(ax)
     _draw_bands(ax, positions[rows], curves[np.ix_(rows, columns)], taus[columns], color)
     if y_true is not None:
         _draw_targets(ax, positions, y_true)
@@ -114,7 +117,7 @@ def calibration_plot(
     rows, order, grid = np.size(y_true), np.argsort(taus), np.linspace(0, 1, 201)
     low, high = np.array(stats.binom.interval(0.95, rows, grid)) / rows
 
-    ax = _axes(ax)
+    ax = axes(ax)
     ax.fill_between(grid, low, high, color="0.87", linewidth=0, label="95% sampling band")
     ax.plot([0, 1], [0, 1], color="0.4", linewidth=0.8)
     ax.plot(taus[order], shares[order], marker="o", markersize=3, label="observed")
@@ -134,7 +137,7 @@ def backtest_plot(result: BacktestResult, *, ax: Axes | None = None) -> Axes:
     middles, name = ends.mean(axis=0), "breach rate" if is_risk else "coverage"
     width = 0.8 * np.diff(middles).min() if len(middles) > 1 else 0.8
 
-    ax = _axes(ax)
+    ax = axes(ax)
     bars = ax.twinx()
     label = "joint loss" if is_risk else f"{result.kind} loss"
     losses = bars.bar(middles, scores.loss, width, color="0.85", label=label)
@@ -181,7 +184,7 @@ def validation_surface(
     # The differences that matter lie just above the minimum, so colours follow the excess.
     excess = 100 * (loss - loss[best]) / (loss[best] or 1.0)
 
-    ax = _axes(ax)
+    ax = axes(ax)
     scale = LogNorm(0.1, 100, clip=True)
     points = ax.scatter(
         width, lam, 170, np.maximum(excess, 0.1), marker="s", cmap="viridis_r", norm=scale
@@ -195,10 +198,6 @@ def validation_surface(
         points, ax=ax, extend="both", format="%g", label="validation loss above the lowest, %"
     )
     return ax
-
-
-def _axes(ax: Axes | None) -> Axes:
-    return plt.subplots(layout="constrained")[1] if ax is None else ax
 
 
 def _final_step(model: Any) -> Any:
