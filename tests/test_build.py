@@ -30,6 +30,7 @@ PYTHON_LAYERS = [
         "_estimators",
         "_rolling",
         "risk",
+        "_distribution_plots",
         "plot",
     ],
     *["__init__", "demo"],
