@@ -93,8 +93,9 @@ def main() -> None:
         ratios.append(own / others)
         cells = [*(f"{score:.4g}" for score in (own, *others)), *(f"{r:.3f}" for r in ratios[-1])]
         print(f"| {split.name} | {' | '.join(cells)} |", flush=True)
-    means = " | ".join(f"{data.geometric_mean(column):.3f}" for column in np.transpose(ratios))
-    print(f"| geometric mean | | | | {means} |")
+    # Not a geometric mean: a discrete target that is met exactly has a score of 0.
+    medians = " | ".join(f"{median:.3f}" for median in np.median(ratios, axis=0))
+    print(f"| median | | | | {medians} |")
     print(f"\nBelow both on {np.sum(np.max(ratios, axis=1) < 1)} of {len(ratios)} sets.")
 
 
