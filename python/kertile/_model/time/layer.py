@@ -1,6 +1,6 @@
 """Series that follow one process independently: one of all rows, or one for each key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -62,6 +62,14 @@ class Layer:
 
     def predict(self, series: Rows, times: Array, threads: int) -> Normal:
         """A series that has no knots gets the prior."""
+        found, is_before = np.empty((2, len(times))), times < self.process.clock.first
+        if is_before.any():
+            found[:, is_before] = self._mirrored._predict(series[is_before], -times[is_before], threads)
+        if not is_before.all():
+            found[:, ~is_before] = self._predict(series[~is_before], times[~is_before], threads)
+        return Normal(*found)
+
+    def _predict(self, series: Rows, times: Array, threads: int) -> Array:
         asked, places = gather(series, times, *np.zeros((2, len(times))))
         found = np.empty((2, len(asked.times)))
         ends = self._beliefs[:, 0].take(asked.series, mode="clip")
@@ -74,7 +82,7 @@ class Layer:
             earlier = asked[~is_later]
             merged, order = self._with(earlier, earlier.times)
             found[:, ~is_later] = np.array(self.smooth(merged, threads))[:, order]
-        return Normal(*found[:, places])
+        return found[:, places]
 
     def replay(self, series: Rows, times: Array, origins: Array, threads: int) -> Normal:
         """Forecast each time from the knots up to its origin."""
@@ -86,6 +94,13 @@ class Layer:
         """Where each series ends. The last row is the prior, for new series."""
         ends = self._filter(self.knots, 1)[2]
         return np.vstack([ends, np.zeros(ends.shape[1])])
+
+    @cached_property
+    def _mirrored(self) -> "Layer":
+        """The past is forecast as the future is, with time running backwards."""
+        knots = replace(self.knots, times=-self.knots.times)
+        clock = replace(self.process.clock, first=knots.times.min())
+        return Layer(replace(self.process, clock=clock), self.noise, knots[np.lexsort([knots.times, knots.series])])
 
     def _filter(self, knots: Knots, threads: int) -> tuple[Array, Array, Array]:
         size, count = len(self.process.rates), len(series_bounds(knots.series)) - 1

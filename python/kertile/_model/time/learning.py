@@ -50,6 +50,16 @@ def _learning_knots(knots: Knots) -> Rows:
     return np.concatenate(parts)
 
 
+def _prior(gaps: Array, pulls: Array) -> tuple[float, Array]:
+    """Return minus the log prior of logarithms this far from their middles, and its slopes.
+
+    It is normal above them. Below, its slope levels off at `pulls`, so that a term can vanish.
+    """
+    precision = settings.TIME_PRIOR**-2
+    roots = np.hypot(1, np.minimum(gaps, 0) * precision / pulls)
+    return float(np.sum(precision * gaps**2 / (1 + roots))), precision * gaps / roots
+
+
 @dataclass(frozen=True)
 class _Objective:
     """Minus the log posterior. The vector is the logarithms, and then the regressors' slopes."""
@@ -79,10 +89,8 @@ class _Objective:
         coef, within = (values - mean) * precision, self.scatter @ mix / noise
         by_noise = ((precision - coef**2) @ noises + self.freedom - mix @ within) / 2
         by_term = (self.terms.starts @ by_start + self.terms.diffusions @ by_diffusion) * amplitudes
-        pull = (logarithms - self.middles) / settings.TIME_PRIOR**2
-        value += (
-            self.freedom * logarithms[-1] + mix @ within + (logarithms - self.middles) @ pull
-        ) / 2
+        cost, pull = _prior(logarithms - self.middles, np.r_[self.terms.pulls, settings.NOISE_PULL])
+        value += cost + (self.freedom * logarithms[-1] + mix @ within) / 2
         return value, np.r_[np.r_[by_term, by_noise] + pull, -(coef @ self.columns + within)[1:]]
 
 

@@ -55,7 +55,8 @@ class Terms(NamedTuple):
     process: Process
     starts: Array
     diffusions: Array
-    usual: Array  # The middle of each amplitude's prior.
+    usual: Array  # The middle of each amplitude's prior,
+    pulls: Array  # and the most evidence that it takes to divide it by e.
 
     def weighted(self, amplitudes: Array) -> Process:
         starts, diffusions = amplitudes @ self.starts, amplitudes @ self.diffusions
@@ -75,7 +76,7 @@ def make_terms(clock: Clock, variogram: Callable[[float], float], shares_times: 
     It sets the priors, so that each term starts as a small share of what varies at its own pace.
     """
     states: list[tuple[float, int]] = []
-    terms: list[tuple[list[int], Array | float, Array | float, float]] = []
+    terms: list[tuple[list[int], Array | float, Array | float, float, settings.TimePrior]] = []
 
     def add(rate: float, feeds: int = FEEDS_NONE) -> list[int]:
         states.append((rate, feeds))
@@ -83,19 +84,19 @@ def make_terms(clock: Clock, variogram: Callable[[float], float], shares_times: 
 
     slow = variogram(0.5)
     level, slope = add(0), add(0, _LEVEL)
-    terms += [(level, 1, 0, variogram(np.inf)), (level, 0, 1, settings.DRIFT_SHARE * slow)]
-    terms += [(slope, 1, 0, settings.SLOPE_SHARE * slow), (slope, 0, 3, settings.BEND_SHARE * slow)]
+    terms += [(level, 1, 0, variogram(np.inf), settings.LEVEL), (level, 0, 1, slow, settings.DRIFT)]
+    terms += [(slope, 1, 0, slow, settings.SLOPE), (slope, 0, 3, slow, settings.BEND)]
     for memory in settings.SLOPE_MEMORIES:
-        terms.append((add(1 / memory, _LEVEL), 0, memory**-2, settings.SWING_SHARE * slow))
+        terms.append((add(1 / memory, _LEVEL), 0, memory**-2, slow, settings.SWING))
     shortest = max(clock.step / clock.span, settings.LEAST_MEMORY)
     count = int(np.ceil(np.log(settings.MOST_MEMORY / shortest) / np.log(settings.MEMORY_RATIO)))
     for memory in shortest * settings.MEMORY_RATIO ** np.arange(max(count, 0)) * 2:
-        rate, usual = 1 / memory, settings.MEMORY_SHARE * variogram(memory)
+        rate, usual = 1 / memory, (variogram(memory), settings.MEMORY)
         rough = add(rate)
-        terms += [(rough, 0, 2 * rate, usual), (add(2 * rate, rough[0]), 0, 12 * rate**3, usual)]
+        terms += [(rough, 0, 2 * rate, *usual), (add(2 * rate, rough[0]), 0, 12 * rate**3, *usual)]
     if shares_times:
         rate = 1 / (settings.LEAST_GAP * shortest)
-        terms.append((add(rate), 0, 2 * rate, settings.MEMORY_SHARE * variogram(0)))
+        terms.append((add(rate), 0, 2 * rate, variogram(0), settings.MEMORY))
 
     harmonics = _harmonics(clock)
     periods = np.concatenate([[], *(c / k for c, k in zip(clock.cycles, harmonics, strict=True))])
@@ -105,12 +106,13 @@ def make_terms(clock: Clock, variogram: Callable[[float], float], shares_times: 
         size = variogram(cycle / clock.span / 2)
         for power in settings.WAVE_POWERS if len(multiples) else ():
             spectrum = np.tile(multiples**-power / np.sum(multiples**-power), 2)
-            terms.append((own, spectrum, 0, settings.SEASON_SHARE * size))
-            terms.append((own, 0, spectrum, settings.SEASON_DRIFT_SHARE * size))
+            terms.append((own, spectrum, 0, size, settings.SEASON))
+            terms.append((own, 0, spectrum, size, settings.SEASON_DRIFT))
 
     starts, diffusions = np.zeros((2, len(terms), len(states)))
-    for index, (members, start, diffusion, _) in enumerate(terms):
+    for index, (members, start, diffusion, *_) in enumerate(terms):
         starts[index, members], diffusions[index, members] = start, diffusion
     rates, feeds = map(np.array, zip(*states, strict=True))
     process = Process(clock, rates.astype(float), feeds, starts[0], diffusions[0], periods)
-    return Terms(process, starts, diffusions, np.array([term[-1] for term in terms]))
+    usual, pulls = np.array([(size * prior.share, prior.pull) for *_, size, prior in terms]).T
+    return Terms(process, starts, diffusions, usual, pulls)
