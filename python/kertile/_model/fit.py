@@ -133,6 +133,8 @@ def _fit_ahead(
     timeline, forecasts = fit_timeline(
         trend, left.y, centred.rows, centred.complete, in_sample, unwarp, job
     )
+    # Forecasts from nearby origins share their errors, so the band is validated on long stretches.
+    job = replace(job, validation=job.validation.by_runs(trend.stretches))
     kernel = replace(centred.learned.kernel, skew=trend.skew)
     centred = replace(centred, learned=replace(centred.learned, kernel=kernel, optimism=1.0))
     return _finish(table, centred, forecasts, Location(unwarp, 0.0, 1.0), timeline, job)

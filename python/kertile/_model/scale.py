@@ -36,7 +36,7 @@ class Features:
     def for_spread(self, rows: Known, location: Array) -> Array:
         estimate = rows.estimate
         features = [rows.inputs.bounded[:, self.inputs], self._centre(rows)]
-        features.append(rows.timing.horizon)
+        features.append(rows.timing.horizon[:, : settings.HF])
         if self.local:
             scatter = np.hypot(estimate.local_spread, estimate.local_mean - location)
             features += [estimate.distance, np.log(scatter + self.least_scatter)]

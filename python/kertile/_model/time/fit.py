@@ -11,7 +11,9 @@ from kertile._model.encoding import DAY, usual_step
 from kertile._model.inputs import InputMap, Sample
 from kertile._model.job import Job
 from kertile._model.location import HeldOut, fit_location
-from kertile._model.time.forward import plan_forecasts
+from kertile._model.time.forward import fit_growth, plan_forecasts
+from kertile._model.time.layer import series_bounds
+from kertile._model.time.volatility import fit_volatility
 from kertile._model.time.keys import Key, find_keys
 from kertile._model.time.process import Clock
 from kertile._model.time.timeline import Dated, Timeline, fit_layers
@@ -28,6 +30,12 @@ class Trend:
     warp: TargetWarp
     skew: float
     values: Array  # Of every training row, warped.
+
+    @property
+    def stretches(self) -> Rows:
+        """Number the rows by the part of the forecast times that they lie in."""
+        runs = periods(self.rows) / (periods(self.rows).max() + 1)
+        return ((runs - settings.LEAST_HISTORY).clip(0) / (1 - settings.LEAST_HISTORY) * settings.STRETCHES).astype(np.intp)
 
 
 def _clock(times: Array, kind: Kind) -> Clock:
@@ -59,6 +67,12 @@ def take_off_trend(
     return Trend(time, keys, rows, warp, skew, values), sample, job
 
 
+def _variance_at(variances: Array, horizons: Array, horizon: float) -> float:
+    """Return a high one among the longest forecasts that go no further than this."""
+    near = horizons <= max(horizon, horizons.min())
+    return float(np.quantile(variances[near & (horizons >= np.quantile(horizons[near], 0.8))], 0.75))
+
+
 def fit_timeline(
     trend: Trend,
     left: Array,
@@ -83,20 +97,18 @@ def fit_timeline(
         [series[picked] for series in dated.series], dated.times[picked], origins, threads
     )
     horizons = dated.times[picked] - origins
-    near = np.flatnonzero(
-        horizons <= max(dated.clock.span / settings.PERIODS, horizons.min()) * settings.NEAR
-    )
-    settled = np.quantile(
-        found.variance[near[horizons[near] >= np.quantile(horizons[near], 0.8)]], 0.75
-    )
+    nearest, settled = (_variance_at(found.variance, horizons, at) for at in (0, dated.clock.span / settings.PERIODS))
+    errors, bounds = layers.layers[-1].errors, series_bounds(layers.layers[-1].knots.series)
+    timeline = Timeline(trend.column, trend.keys, layers, location, usual, settled, 1.0, nearest, fit_volatility(errors, bounds))
+    replayed = found, dated.series[-1][picked], dated.times[picked], origins, horizons
+    misses = (values[picked] - found.mean) / timeline.timing(*replayed).unit
+    timeline = replace(timeline, growth=fit_growth(misses, 1 - np.minimum(nearest / found.variance, 1), horizons / dated.clock.span, len(np.unique(picked))))
+    timing, forecasts = timeline.timing(*replayed), rows[picked]
 
     # A forecast adds the centre of all rows, so the layers must end on what that one leaves.
     last = np.flatnonzero(runs == runs.max())
     moves = location.trust * (estimate.value[last] - in_sample(last))
-    layers = layers.moved(dated.series[-1][last], dated.times[last], moves)
-
-    timeline = Timeline(trend.column, trend.keys, layers, location, usual, float(settled))
-    timing, forecasts = timeline.timing(found, horizons), rows[picked]
+    timeline = replace(timeline, layers=layers.moved(dated.series[-1][last], dated.times[last], moves))
     return timeline, replace(
         forecasts,
         known=timeline.add(forecasts.known, timing, unwarp),

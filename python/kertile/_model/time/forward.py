@@ -1,6 +1,7 @@
 """Forecasts of the training rows from earlier origins, whose errors the band ahead is fitted to."""
 
 import numpy as np
+from scipy.special import softmax
 
 from kertile._model import settings
 from kertile._model.sampling import evenly, scattered
@@ -23,3 +24,17 @@ def plan_forecasts(times: Array, known: Array) -> tuple[Rows, Array]:
     most = np.minimum(moments[rows] - first, max(len(known) * settings.MOST_HORIZON, 2))
     steps = np.where(shares < 1, (most + 1) ** shares, 1 + (shares - 1) * most).astype(np.intp)
     return rows, known[moments[rows] - steps]
+
+
+def fit_growth(errors: Array, shares: Array, horizons: Array, rows: int) -> float:
+    """Return how much larger than expected the `shares` of the errors' variances are.
+
+    The horizons are in spans. A history holds few long forecasts that do not overlap, and they
+    count for no more than that.
+    """
+    weights = np.minimum(settings.FORECAST_WINDOWS / horizons, rows) / len(errors)
+    logarithms = np.log(settings.USUAL_GROWTH) + settings.GROWTH_PRIOR * np.linspace(-4, 4, 33)
+    factors = np.sqrt(1 + np.expm1(logarithms)[:, None] * shares)
+    sizes = np.log(np.abs(errors) / factors @ weights + 1e-300) * weights.sum()
+    costs = settings.SIZE_SHAPE * (sizes + np.log(factors) @ weights) + np.linspace(-4, 4, 33) ** 2 / 2
+    return float(np.exp(softmax(-costs) @ logarithms))

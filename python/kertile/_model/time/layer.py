@@ -90,10 +90,32 @@ class Layer:
         return Normal(*(part[order] for part in self._filter(merged, threads)[:2]))
 
     @cached_property
+    def _filtered(self) -> tuple[Array, Array]:
+        mean, variance, ends = self._filter(self.knots, 1)
+        errors = (self.knots.values - mean) / np.sqrt(variance + self.noise / self.knots.weights)
+        return errors, np.vstack([ends, np.zeros(ends.shape[1])])
+
+    @property
+    def errors(self) -> Array:
+        """Of each knot's forecast from those before it, over its deviation."""
+        return self._filtered[0]
+
+    @property
     def _beliefs(self) -> Array:
         """Where each series ends. The last row is the prior, for new series."""
-        ends = self._filter(self.knots, 1)[2]
-        return np.vstack([ends, np.zeros(ends.shape[1])])
+        return self._filtered[1]
+
+    def latest(self, series: Rows, times: Array) -> Rows:
+        """Return the last knot of each series up to each time, or -1 if it has none."""
+        distinct, codes = self._codes
+        asked = series * len(distinct) + distinct.searchsorted(times, "right")
+        places = codes.searchsorted(asked) - 1
+        return np.where(self.knots.series[places] == series, places, -1)
+
+    @cached_property
+    def _codes(self) -> tuple[Array, Rows]:
+        distinct, moments = np.unique(self.knots.times, return_inverse=True)
+        return distinct, self.knots.series * len(distinct) + moments
 
     @cached_property
     def _mirrored(self) -> "Layer":

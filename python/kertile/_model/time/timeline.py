@@ -1,6 +1,7 @@
 """What time adds to a row's centre: a layer that all rows share, and one for each series."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from kertile._model.effects import Normal
 from kertile._model.kernel.blocks import outlier_factors
 from kertile._model.location import Known, Location, Timing
 from kertile._model.time.keys import Key
-from kertile._model.time.layer import Layer, gather
+from kertile._model.time.layer import Layer, gather, series_bounds
+from kertile._model.time.volatility import Volatility
 from kertile._model.time.learning import LayerFit, learn_layer
 from kertile._model.time.process import Clock
 from kertile._model.warping import TargetWarp
@@ -124,8 +126,18 @@ class Timeline:
     keys: list[Key]
     layers: Layers
     location: Location  # Of the kernel's part, which the layers were fitted beside.
-    usual: float  # The variance of a row among the training rows.
-    settled: float  # That of a forecast one period ahead.
+    usual: float  # The variance of a row among the training rows,
+    settled: float  # and of a forecast one period ahead.
+    growth: float  # Of the variance beyond that of one step, over what the layers expect.
+    nearest: float  # That of one step.
+    volatility: Volatility
+
+    @cached_property
+    def _states(self) -> Array:
+        """Of the volatility, after each knot of the last layer and then in a new series."""
+        layer = self.layers.layers[-1]
+        states = self.volatility.states(layer.errors, series_bounds(layer.knots.series))
+        return np.vstack([states, np.zeros(states.shape[1])])
 
     def _horizons(self, times: Array) -> Array:
         """Return how far each time is from the nearest in training."""
@@ -144,12 +156,22 @@ class Timeline:
         spans = self._horizons(X[:, self.column]) / self.layers.layers[0].process.clock.span
         return (spans - settings.RANGE_SLACK) / settings.NOVELTY_REACH
 
-    def timing(self, found: Normal, horizons: Array) -> Timing:
-        step = self.layers.layers[0].process.clock.step
-        unit, settled = found.variance / self.usual, np.minimum(self.settled / found.variance, 1)
-        return Timing(
-            found.mean, np.sqrt(unit), np.sqrt(settled), np.log1p(horizons / step)[:, None]
-        )
+    def timing(self, found: Normal, series: Rows, times: Array, origins: Array, horizons: Array) -> Timing:
+        """`series` is that of the last layer."""
+        layer = self.layers.layers[-1]
+        latest, step = layer.latest(series, origins), layer.process.clock.step
+        steps = (times - layer.knots.times[latest]) / self.pace
+        variance = found.variance + (self.growth - 1) * np.maximum(found.variance - self.nearest, 0)
+        unit = np.sqrt(variance / self.usual) * self.volatility.factor(self._states[latest], steps)
+        settled = np.sqrt(np.minimum(self.settled / found.variance, 1))
+        return Timing(found.mean, unit, settled, np.log1p(horizons / step)[:, None])
+
+    @cached_property
+    def pace(self) -> float:
+        """The mean time from one knot of a series to the next."""
+        knots = self.layers.layers[-1].knots
+        gaps = np.diff(knots.times)[np.diff(knots.series) == 0]
+        return float(gaps.mean())
 
     def add(self, rows: Known, timing: Timing, unwarp: TargetWarp | None) -> Known:
         """Move what the kernel and the neighbours say by what time adds."""
@@ -166,4 +188,5 @@ class Timeline:
 
     def predict(self, X: Array, threads: int) -> Timing:
         times, series = X[:, self.column], [key.series(X) for key in self.keys]
-        return self.timing(self.layers.predict(series, times, threads), self._horizons(times))
+        found = self.layers.predict(series, times, threads)
+        return self.timing(found, series[-1], times, times, self._horizons(times))

@@ -1,0 +1,76 @@
+"""Recent errors raise the next ones, in each series.
+
+The size of a one-step error is 1, plus weighted means of how much earlier sizes exceeded that: over
+several memories, and for rises and falls apart. Further ahead it fades as that rule itself implies.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.signal import lfilter
+
+from kertile._model import settings
+from kertile._model.sampling import evenly
+from kertile._types import Array, Rows
+
+_DOUBLINGS = 20  # Of the horizon, after which nothing is left of the longest memory.
+
+
+def _recent(errors: Array, bounds: Rows, usual: Array, memories: Array) -> Array:
+    """Return for each knot, memory and side the mean excess up to there. A series starts at 0."""
+    sides = np.clip(errors[:, None] * [-1, 1], 0, settings.LARGEST_SHOCK * usual.sum())
+    excess, lengths = (sides - usual) / usual.sum(), np.diff(bounds)
+    firsts = np.repeat(bounds[:-1], lengths)
+    means = np.empty((len(errors), len(memories), 2))
+    for index, kept in enumerate(1 - 1 / memories):
+        running = lfilter([1 - kept], [1, -kept], excess, axis=0)
+        inherited = np.vstack([[0, 0], running])[firsts]
+        means[:, index] = running - inherited * kept ** (np.arange(len(errors)) - firsts + 1)[:, None]
+    return means
+
+
+@dataclass(frozen=True)
+class Volatility:
+    usual: Array  # The mean fall and the mean rise, as shares of all errors.
+    memories: Array  # In steps.
+    weights: Array  # For each memory and side.
+
+    def states(self, errors: Array, bounds: Rows) -> Array:
+        """Return each memory's part in the size of the error after each knot."""
+        return np.sum(_recent(errors, bounds, self.usual, self.memories) * self.weights, axis=2)
+
+    def factor(self, states: Array, steps: Array) -> Array:
+        """Return the size of an error so many steps after these states."""
+        rates = 1 / self.memories
+        power = np.diag(1 - rates) + (rates * (self.weights @ self.usual) / self.usual.sum())[:, None]
+        fades = [np.ones(len(rates))]
+        for _ in range(_DOUBLINGS):
+            fades.append(fades[-1] @ power)
+            power = power @ power
+        doublings = np.log2(np.maximum(steps, 1))
+        left = [np.interp(doublings, np.arange(len(fades)), fade) for fade in np.transpose(fades)]
+        return 1 + np.einsum("ij,ji->i", states, left)
+
+
+def fit_volatility(errors: Array, bounds: Rows) -> Volatility:
+    """`errors` are those of one step, over their deviations."""
+    usual = np.maximum(errors[:, None] * [-1, 1], 0).mean(axis=0) + settings.LEAST_SIZE
+    memories = np.array(settings.VOLATILITY_MEMORIES)
+    later = np.setdiff1d(np.arange(len(errors)), bounds)
+    later = later[evenly(len(later), settings.MOST_FORECASTS)]
+    recent = _recent(errors, bounds, usual, memories)[later - 1].reshape(len(later), 2 * len(memories))
+    sizes = np.minimum(np.abs(errors[later]) / usual.sum(), settings.LARGEST_SHOCK)
+    shares = np.tile(usual / usual.sum(), len(memories))
+
+    def objective(free: Array) -> tuple[float, Array]:
+        """The weights are `free / (1 + free @ shares)`, which leaves the usual size a part."""
+        total = 1 + free @ shares
+        expected = 1 + recent @ free / total
+        slopes = (1 - sizes / expected) / expected @ recent * settings.SIZE_SHAPE + settings.VOLATILITY_COST * shares
+        value = np.sum(np.log(expected) + sizes / expected) * settings.SIZE_SHAPE + settings.VOLATILITY_COST * (1 - 1 / total)
+        return value, (slopes - shares * (slopes @ free) / total) / total
+
+    count = len(shares)
+    free = minimize(objective, np.full(count, 0.1), jac=True, method="L-BFGS-B", bounds=[(0, settings.MOST_PERSISTENCE)] * count).x
+    return Volatility(usual, memories, (free / (1 + free @ shares)).reshape(-1, 2))
