@@ -93,7 +93,7 @@ def fit_model(data: TrainingData, kinds: list[Kind], time: int | None, job: Job)
 
     # The same again for other times than these.
     ahead, trials = None, [trial]
-    if time is not None and (found := _fit_ahead(data, kinds, time, table, job)):
+    if time is not None and (found := _fit_ahead(data, kinds, time, table, centred.learned.kernel.skew, job)):
         ahead, signs, trials = found[0].stages, found[1], [trial, found[0]]
         bounds = (
             0.0 if min(bounds[0], signs[0]) > 0 else -np.inf,
@@ -108,7 +108,7 @@ def fit_model(data: TrainingData, kinds: list[Kind], time: int | None, job: Job)
 
 
 def _fit_ahead(
-    data: TrainingData, kinds: list[Kind], time: int, within: _Table, job: Job
+    data: TrainingData, kinds: list[Kind], time: int, within: _Table, skew: float, job: Job
 ) -> tuple[Trial, tuple[float, float]] | None:
     """Its kernel sees only the cycles of the time. A timeline forecasts what that leaves."""
     dated = np.flatnonzero(within.input_map.encoding.known(data.X, time))
@@ -120,7 +120,7 @@ def _fit_ahead(
     table = replace(table, sample=replace(table.sample, y=within.sample.y[dated]))
     zero = float(table.scaling.apply(np.zeros(1))[0])
     trend, left, job = take_off_trend(
-        table.data.X, kinds, time, table.input_map, table.sample, zero, job
+        table.data.X, kinds, time, table.input_map, table.sample, zero, skew, job
     )
     centred = _fit_centre(table, job, (trend.warp, left))
     unwarp, metric = _unwarp(centred, job), centred.learned.kernel.metric
@@ -136,7 +136,8 @@ def _fit_ahead(
     # Forecasts from nearby origins share their errors, so the band is validated on long stretches.
     job = replace(job, validation=job.validation.by_runs(trend.stretches))
     kernel = replace(centred.learned.kernel, skew=trend.skew)
-    centred = replace(centred, learned=replace(centred.learned, kernel=kernel, optimism=1.0))
+    optimism = 1 + timeline.location.trust * (centred.learned.optimism - 1) + settings.TIME_FREEDOM / len(left)
+    centred = replace(centred, learned=replace(centred.learned, kernel=kernel, optimism=optimism))
     return _finish(table, centred, forecasts, Location(unwarp, 0.0, 1.0), timeline, job)
 
 
@@ -177,9 +178,9 @@ def _fit_centre(
         some = evenly(
             len(sample), max(settings.AHEAD_ROWS, min(len(sample) // 3, settings.MOST_AHEAD_ROWS))
         )
-        learned = replace(
-            learn_kernel(sample[some], job, UNWARPED), corrections=np.zeros(len(sample))
-        )
+        learned = learn_kernel(sample[some], job, UNWARPED)
+        optimism = 1 + (learned.optimism - 1) * len(some) / len(sample)
+        learned = replace(learned, optimism=optimism, corrections=np.zeros(len(sample)))
     else:
         learned = learn_kernel(sample, job, UNWARPED if detrended else None)
     warp = detrended[0] if detrended else learned.warp

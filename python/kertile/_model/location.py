@@ -20,10 +20,11 @@ class Timing(ByRow):
     unit: Array  # How many times larger its error is expected to be than among the training rows.
     settled: Array  # The share of that error which validation sees. The rest lasts too long.
     horizon: Array  # One column, the logarithm of 1 + the steps ahead; none if there is no time.
+    reach: Array  # The same up to one period, as far as validation can tell horizons apart.
 
 
 def timeless(rows: int) -> Timing:
-    return Timing(np.zeros(rows), np.ones(rows), np.ones(rows), np.empty((rows, 0)))
+    return Timing(np.zeros(rows), np.ones(rows), np.ones(rows), *np.empty((2, rows, 0)))
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Features:
     def for_spread(self, rows: Known, location: Array) -> Array:
         estimate = rows.estimate
         features = [rows.inputs.bounded[:, self.inputs], self._centre(rows)]
-        features.append(rows.timing.horizon[:, : settings.HF])
+        features.append(rows.timing.reach)
         if self.local:
             scatter = np.hypot(estimate.local_spread, estimate.local_mean - location)
             features += [estimate.distance, np.log(scatter + self.least_scatter)]
@@ -47,7 +47,7 @@ class Features:
         lean = self.local * np.arcsinh((rows.estimate.local_mean - location) / noise)
         size = settings.SPREAD_WEIGHT * np.log(noise / (rows.timing.unit * rows.timing.settled))
         relevant = rows.inputs.bounded[:, self.inputs] * self.input_scales
-        horizon = settings.HORIZON_WEIGHT * rows.timing.horizon
+        horizon = settings.HORIZON_WEIGHT * rows.timing.reach
         return np.column_stack([self._centre(rows), size, lean, relevant, horizon])
 
 

@@ -1,9 +1,11 @@
 """Fits the centre so that the user's splits decide what each row's held-out error is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kertile import _core
 from kertile._model import settings
 from kertile._model.centre.cells import Centre, Problem, fit_cells
 from kertile._model.centre.neighbours import Estimate, blank_estimate
@@ -14,6 +16,9 @@ from kertile._model.job import Job
 from kertile._model.kernel.blocks import fit_pilot, neighbourhoods, refit_effects
 from kertile._model.kernel.learning import Learned
 from kertile._model.kernel.start import first_effects
+from kertile._model.kernel.parameters import Kernel
+from kertile._model.kernel.terms import with_groups
+from kertile._model.sampling import block_bounds
 from kertile._types import Array, Rows
 
 
@@ -30,9 +35,6 @@ def _without_levels(problem: Problem) -> Problem:
 
 def _validate(problem: Problem, rows: Observations, job: Job) -> Validated:
     validation, random, resources = job.validation, job.random, job.resources
-    if not validation.refits:
-        centre, held_out = fit_cells(problem, rows, random, resources)
-        return Validated(centre, np.arange(len(rows.y)), held_out)
     held_out = blank_estimate(len(rows.y), len(problem.question.levels))
     count = len(validation.splits)
     share = replace(resources, advance=lambda done: resources.advance(done / count))
@@ -43,21 +45,45 @@ def _validate(problem: Problem, rows: Observations, job: Job) -> Validated:
     return Validated(centre, tested, held_out[tested])
 
 
-def _discounted(problem: Problem, rows: Observations, job: Job) -> Validated:
-    """Dependent rows count for less than they seem, so discount them for as long as that pays."""
-    validation, silent = job.validation, replace(job.resources, advance=lambda done: None)
-    least = np.inf
-    for discount in settings.DISCOUNTS if validation.dependent else (1,):
+def _block_errors(kernel: Kernel, rows: Observations, blocks: list[Rows], threads: int) -> Array:
+    """Return each row's held-out error within its block."""
+    order, errors = np.concatenate(blocks), np.empty(len(rows.y))
+    rows = rows[order]
+    points, terms = with_groups(rows.points, kernel.terms, rows.groups, kernel.group)
+    bounds, probes = block_bounds(blocks), points[:, :0]
+    errors[order] = _core.ridge(points, rows.targets, rows.noise, terms, bounds, rows.folds, probes, threads)[1]
+    return errors
+
+
+def _discounted(rows: Observations, errors: Callable[[Observations], Array]) -> tuple[int, Observations]:
+    """Dependent rows count for less than they seem, so discount them for as long as that pays.
+
+    Return the number of the best trial, and its rows.
+    """
+    least, best = np.inf, (0, rows)
+    for trial, discount in enumerate(settings.DISCOUNTS):
         discounted = replace(rows, noise=rows.noise * discount)
-        reporting = job if discount == 1 else replace(job, resources=silent)
-        trial = _validate(problem, discounted, reporting)
-        errors = np.abs(rows.targets[trial.rows] - trial.held_out.value)
-        if (miss := float(rows.weights[trial.rows] @ errors)) > (1 - settings.LEAST_GAIN) * least:
+        if (miss := rows.weights @ np.abs(errors(discounted))) > (1 - settings.LEAST_GAIN) * least:
             break
-        least, best, chosen = miss, trial, discounted
-    if not validation.refits or validation.keeps_split:
-        return best
-    return replace(best, centre=fit_cells(_without_levels(problem), chosen, job.random, silent)[0])
+        least, best = miss, (trial, discounted)
+    return best
+
+
+def _fit_splits(problem: Problem, rows: Observations, job: Job) -> Validated:
+    """Where each split needs a fit of its own, those fits also decide the discount."""
+    trials: list[Validated] = []
+
+    def errors(discounted: Observations) -> Array:
+        trials.append(trial := _validate(problem, discounted, job.taking(not trials)))
+        found = np.zeros(len(rows.y))
+        found[trial.rows] = rows.targets[trial.rows] - trial.held_out.value
+        return found
+
+    if job.validation.keeps_split:
+        return _validate(problem, rows, job)
+    best, chosen = _discounted(rows, errors)
+    centre = fit_cells(_without_levels(problem), chosen, job.random, job.taking(0).resources)[0]
+    return replace(trials[best], centre=centre)
 
 
 def fit_centre(
@@ -87,4 +113,10 @@ def fit_centre(
     )
     softening = settings.SOFTENING * float(np.median(pilot.noise / pilot.factors)) + least
     problem = Problem(kernel, softening, job.question.anchors())
-    return _discounted(problem, rows, job), effects
+    if job.validation.refits:
+        return _fit_splits(problem, rows, job), effects
+    if job.validation.dependent:
+        threads = job.resources.threads
+        rows = _discounted(rows, lambda trial: _block_errors(kernel, trial, blocks, threads))[1]
+    centre, held_out = fit_cells(problem, rows, job.random, job.resources)
+    return Validated(centre, np.arange(len(rows.y)), held_out), effects

@@ -51,6 +51,7 @@ def take_off_trend(
     input_map: InputMap,
     sample: Sample,
     zero: float,
+    guess: float,
     job: Job,
 ) -> tuple[Trend, Sample, Job]:
     """Also return the sample with the targets that are left, and a job that holds out periods."""
@@ -58,7 +59,7 @@ def take_off_trend(
     series = [key.series(X) for key in keys]
     rows = Dated(_clock(X[:, time], kinds[time]), X[:, time], series, sample.weights)
     inputs = sample.inputs.unskewed[:, input_map.encoding.owners != time]
-    warp, skew, values = fit_trend(rows, sample.y, zero, inputs, job.resources.threads)
+    warp, skew, values = fit_trend(rows, sample.y, zero, guess, inputs, job.resources.threads)
     sample = replace(sample, y=warp.apply(sample.y) - values)
     if job.validation.groups is None:
         runs = periods(rows)
@@ -97,12 +98,12 @@ def fit_timeline(
         [series[picked] for series in dated.series], dated.times[picked], origins, threads
     )
     horizons = dated.times[picked] - origins
-    nearest, settled = (_variance_at(found.variance, horizons, at) for at in (0, dated.clock.span / settings.PERIODS))
+    settled = _variance_at(found.variance, horizons, dated.clock.span / settings.PERIODS)
     errors, bounds = layers.layers[-1].errors, series_bounds(layers.layers[-1].knots.series)
-    timeline = Timeline(trend.column, trend.keys, layers, location, usual, settled, 1.0, nearest, fit_volatility(errors, bounds))
+    timeline = Timeline(trend.column, trend.keys, layers, location, usual, settled, 1.0, fit_volatility(errors, bounds))
     replayed = found, dated.series[-1][picked], dated.times[picked], origins, horizons
     misses = (values[picked] - found.mean) / timeline.timing(*replayed).unit
-    timeline = replace(timeline, growth=fit_growth(misses, 1 - np.minimum(nearest / found.variance, 1), horizons / dated.clock.span, len(np.unique(picked))))
+    timeline = replace(timeline, growth=fit_growth(misses, 1 - np.minimum(settled / found.variance, 1), horizons / dated.clock.span, len(np.unique(picked))))
     timing, forecasts = timeline.timing(*replayed), rows[picked]
 
     # A forecast adds the centre of all rows, so the layers must end on what that one leaves.

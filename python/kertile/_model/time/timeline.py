@@ -128,8 +128,7 @@ class Timeline:
     location: Location  # Of the kernel's part, which the layers were fitted beside.
     usual: float  # The variance of a row among the training rows,
     settled: float  # and of a forecast one period ahead.
-    growth: float  # Of the variance beyond that of one step, over what the layers expect.
-    nearest: float  # That of one step.
+    growth: float  # Of the variance beyond that, over what the layers expect.
     volatility: Volatility
 
     @cached_property
@@ -161,10 +160,11 @@ class Timeline:
         layer = self.layers.layers[-1]
         latest, step = layer.latest(series, origins), layer.process.clock.step
         steps = (times - layer.knots.times[latest]) / self.pace
-        variance = found.variance + (self.growth - 1) * np.maximum(found.variance - self.nearest, 0)
+        variance = found.variance + (self.growth - 1) * np.maximum(found.variance - self.settled, 0)
         unit = np.sqrt(variance / self.usual) * self.volatility.factor(self._states[latest], steps)
         settled = np.sqrt(np.minimum(self.settled / found.variance, 1))
-        return Timing(found.mean, unit, settled, np.log1p(horizons / step)[:, None])
+        reach = np.minimum(horizons, max(layer.process.clock.span / settings.PERIODS, step))
+        return Timing(found.mean, unit, settled, *np.log1p(np.array([horizons, reach]) / step)[:, :, None])
 
     @cached_property
     def pace(self) -> float:

@@ -39,15 +39,17 @@ def _slopes(inputs: Array, targets: Array) -> Array:
 
 
 def _choose_warp(
-    warps: WarpFamily, y: Array, zero: float, inputs: Array, codes: Rows
+    warps: WarpFamily, y: Array, zero: float, guess: float, inputs: Array, codes: Rows
 ) -> tuple[TargetWarp, float]:
     """Take the warp under which a line within each period is likeliest, if it is clearly better.
 
+    The rivals of no warp are the logarithm of a positive target, and the `guess` of its skew.
     A slight bend that is not real would still bend a forecast.
     """
     low, high = y.min(), y.max()
     logarithm = np.log(zero / (zero - low)) if zero < low < 0 else 0.0
-    skews = np.r_[0, logarithm * np.array(settings.LOG_SHARES), settings.TIME_SKEWS]
+    has_pile = max(np.mean(y == low), np.mean(y == high)) > settings.PILE_SHARE + 1 / len(y)
+    skews = np.r_[0, logarithm * np.array(settings.LOG_SHARES), guess * (not has_pile)]
     members = [warps.member(skew) for skew in np.clip(skews, *warps.skews)]
     targets = _within(codes, np.column_stack([warp.apply(y) for warp in members]))
     left = targets - inputs @ _slopes(inputs, targets)
@@ -76,7 +78,7 @@ def _from_other_periods(layers: Layers, rows: Dated, threads: int) -> Array:
 
 
 def fit_trend(
-    rows: Dated, y: Array, zero: float, inputs: Array, threads: int
+    rows: Dated, y: Array, zero: float, guess: float, inputs: Array, threads: int
 ) -> tuple[TargetWarp, float, Array]:
     """Return a warp, its skew, and each row's warped trend, which leaves a deviation of 1.
 
@@ -85,7 +87,7 @@ def fit_trend(
     """
     codes = rows.series[-1] * len(y) + periods(rows, settings.LEAST_PERIOD)
     local = _within(codes, inputs)
-    warp, skew = _choose_warp(fit_warp_family(np.sort(y)), y, zero, local, codes)
+    warp, skew = _choose_warp(fit_warp_family(np.sort(y)), y, zero, guess, local, codes)
     targets = warp.apply(y)
     near = inputs @ _slopes(local, targets)
     overall = _within(rows.series[-1], np.column_stack([inputs, rows.clock.read(rows.times)]))

@@ -1,7 +1,7 @@
 """Recent errors raise the next ones, in each series.
 
 The size of a one-step error is 1, plus weighted means of how much earlier sizes exceeded that: over
-several memories, and for rises and falls apart. Further ahead it fades as that rule itself implies.
+several memories, and for rises and falls apart. Further ahead, each memory fades.
 """
 
 from dataclasses import dataclass
@@ -13,8 +13,6 @@ from scipy.signal import lfilter
 from kertile._model import settings
 from kertile._model.sampling import evenly
 from kertile._types import Array, Rows
-
-_DOUBLINGS = 20  # Of the horizon, after which nothing is left of the longest memory.
 
 
 def _recent(errors: Array, bounds: Rows, usual: Array, memories: Array) -> Array:
@@ -42,15 +40,8 @@ class Volatility:
 
     def factor(self, states: Array, steps: Array) -> Array:
         """Return the size of an error so many steps after these states."""
-        rates = 1 / self.memories
-        power = np.diag(1 - rates) + (rates * (self.weights @ self.usual) / self.usual.sum())[:, None]
-        fades = [np.ones(len(rates))]
-        for _ in range(_DOUBLINGS):
-            fades.append(fades[-1] @ power)
-            power = power @ power
-        doublings = np.log2(np.maximum(steps, 1))
-        left = [np.interp(doublings, np.arange(len(fades)), fade) for fade in np.transpose(fades)]
-        return 1 + np.einsum("ij,ji->i", states, left)
+        fades = np.exp(-np.maximum(steps - 1, 0)[:, None] / (settings.VOLATILITY_FADE * self.memories))
+        return 1 + np.einsum("ij,ij->i", states, fades)
 
 
 def fit_volatility(errors: Array, bounds: Rows) -> Volatility:
