@@ -23,7 +23,9 @@ SHARED_SITES = {5: 4, 8: 7}  # These zones have the forecasts of another.
 
 
 def read_zones(folder: Path) -> dict[int, pd.DataFrame]:
-    return {zone: pd.read_csv(folder / f"zone{zone}.csv.gz", parse_dates=["date"]) for zone in ZONES}
+    return {
+        zone: pd.read_csv(folder / f"zone{zone}.csv.gz", parse_dates=["date"]) for zone in ZONES
+    }
 
 
 def with_neighbours(tables: dict[int, pd.DataFrame], zone: int) -> pd.DataFrame:
@@ -37,7 +39,9 @@ def with_neighbours(tables: dict[int, pd.DataFrame], zone: int) -> pd.DataFrame:
 def score_zone(table: pd.DataFrame, task: int, threads: int) -> dict[str, float]:
     X, past, month = table.drop(columns=["task", "y"]), table.task < task, table.task == task
     start = time.perf_counter()
-    percentiles = QuantileRegressor(LEVELS, n_jobs=threads).fit(X[past], table.y[past]).predict(X[month])
+    percentiles = (
+        QuantileRegressor(LEVELS, n_jobs=threads).fit(X[past], table.y[past]).predict(X[month])
+    )
     seconds, y = time.perf_counter() - start, table.y[month].to_numpy()
     unconditional = np.tile(np.quantile(table.y[past], LEVELS), (len(y), 1))
     return {
@@ -59,7 +63,9 @@ def main() -> None:
 
     scores = {}
     for task in options.tasks:
-        scores[task] = pd.DataFrame(score_zone(table, task, options.threads) for table in inputs).mean()
+        scores[task] = pd.DataFrame(
+            score_zone(table, task, options.threads) for table in inputs
+        ).mean()
         print(f"task {task}:", scores[task].round(5).to_dict(), flush=True)
     print("mean:", pd.DataFrame(scores).mean(axis=1).round(5).to_dict())
 

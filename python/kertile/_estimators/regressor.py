@@ -9,6 +9,7 @@ from kertile._estimators.history import start_history
 from kertile._estimators.intervals import QuantileMixin
 from kertile._estimators.summary import SummarisedRegressor
 from kertile._estimators.targets import per_target
+from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.data import TrainingData
 from kertile._inputs.time import choose_time
 from kertile._losses import EXPECTILE, QUANTILE
@@ -30,11 +31,13 @@ _BLOCK_ROWS = 2**16  # Whose distributions are held at once, where only some lev
 
 _SHARED_DOC = """
     time : "auto", None, str or int, default="auto"
-        The column that says when a row happened. "auto" takes a date column if there is one. A
-        name or position may also pick a numeric column. None treats dates as ordinary inputs.
+        The column that says when a row happened. Rows of other times than training's are forecast,
+        with trends, seasons and a band that widens with the horizon. "auto" takes a date column if
+        there is one, the latest of several. A name or position may also pick numbers, such as a
+        year or a step. None treats dates as ordinary inputs.
     cv : None, int, "holdout", splitter or list of splits, default=None
         Which rows are held out together, to measure the errors that the levels are fitted to. None
-        is one row, or one of `groups`, at a time. Pass a `TimeSeriesSplit` for a time series.
+        is one row, or one of `groups`, at a time; or a run of rows, if they are in time order.
         "holdout" keeps the centre fitted to half the rows; all the others refit on every row.
     clip : "auto", None, float or (low, high), default="auto"
         Bounds on predictions, in y's units. "auto" stops where the targets pile up, and keeps a
@@ -52,6 +55,8 @@ _SHARED_DOC = """
     ----------
     levels_ : float or array
         The levels that `predict` gives by default.
+    time_ : str, int or None
+        The name of the time column, or its position if X has no names.
     feature_importances_ : array of shape (n_features_in_,)
         Each column's share of the distance between rows in the learned metric.
     clip_ : (float, float)
@@ -82,7 +87,7 @@ class BaseRegressor(SummarisedRegressor):
         names = getattr(self, "feature_names_in_", None)
         time = choose_time(self.time, names, kinds, data.X)
         self.time_ = time if names is None or time is None else names[time]
-        given = data
+        given, self.clip_ = data, clip_bounds(self.clip, data, self._clip_reach, time)
         data, validation = plan_validation(self.cv, data, np.equal(kinds, "category"), splitter)
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         with ProgressBar(

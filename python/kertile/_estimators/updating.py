@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from kertile._estimators.history import History, moved_clip
 from kertile._estimators.tables import TableEstimator
 from kertile._estimators.targets import draft_of, per_target
-from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.data import check_rows, check_size
 from kertile._model.model import Model
 from kertile._model.update import update_model, within_bounds
@@ -71,7 +70,6 @@ class UpdatingEstimator(TableEstimator):
         self._history_ = grown = history.including(new)
         if grown.rows and grown.is_outgrown():
             data = grown.rows.take(np.arange(len(grown.rows)))
-            self.clip_ = clip_bounds(self.clip, data, self._clip_reach)
             self._fit(data, Splitter(data, self.random_state))
             self._history_ = self._history_ and self._history_.in_units(
                 grown.unit * grown.rows.weights.max()

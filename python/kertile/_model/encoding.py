@@ -135,7 +135,9 @@ def _counted_from(column: Numbers, values: Array, times: Array, time: int) -> Nu
     gaps = (values - times)[known]
     if not known.any() or gaps.var() > values[known].var():
         return column
-    return replace(column, fill=float(np.median(gaps)), since=time)
+    # Its cycles would only repeat those of the time.
+    cycles = column.cycles[: 0 if gaps.any() else None]
+    return replace(column, fill=float(np.median(gaps)), cycles=cycles, since=time)
 
 
 def _fit_lookup(codes: Rows, data: TrainingData) -> tuple[Lookup, bool]:

@@ -93,7 +93,9 @@ def fit_model(data: TrainingData, kinds: list[Kind], time: int | None, job: Job)
 
     # The same again for other times than these.
     ahead, trials = None, [trial]
-    if time is not None and (found := _fit_ahead(data, kinds, time, table, centred.learned.kernel.skew, job)):
+    if time is not None and (
+        found := _fit_ahead(data, kinds, time, table, centred.learned.kernel.skew, job)
+    ):
         ahead, signs, trials = found[0].stages, found[1], [trial, found[0]]
         bounds = (
             0.0 if min(bounds[0], signs[0]) > 0 else -np.inf,
@@ -136,7 +138,11 @@ def _fit_ahead(
     # Forecasts from nearby origins share their errors, so the band is validated on long stretches.
     job = replace(job, validation=job.validation.by_runs(trend.stretches))
     kernel = replace(centred.learned.kernel, skew=trend.skew)
-    optimism = 1 + timeline.location.trust * (centred.learned.optimism - 1) + settings.TIME_FREEDOM / len(left)
+    optimism = (
+        1
+        + timeline.location.trust * (centred.learned.optimism - 1)
+        + settings.TIME_FREEDOM / len(left)
+    )
     centred = replace(centred, learned=replace(centred.learned, kernel=kernel, optimism=optimism))
     return _finish(table, centred, forecasts, Location(unwarp, 0.0, 1.0), timeline, job)
 
@@ -168,21 +174,21 @@ def _unwarp(centred: _Centred, job: Job) -> TargetWarp | None:
     return None if job.question.loss is QUANTILE else centred.warp
 
 
+def _learn_ahead(sample: Sample, job: Job) -> Learned:
+    """Rows that follow one another are alike, so a spread of them teaches as much as all."""
+    some = evenly(len(sample), int(np.clip(len(sample) // 3, *settings.AHEAD_ROWS)))
+    learned, corrections = learn_kernel(sample[some], job, UNWARPED), np.zeros(len(sample))
+    corrections[some] = learned.corrections
+    optimism = 1 + (learned.optimism - 1) * len(some) / len(sample)
+    return replace(learned, optimism=optimism, corrections=corrections)
+
+
 def _fit_centre(
     table: _Table, job: Job, detrended: tuple[TargetWarp, Sample] | None = None
 ) -> _Centred:
     """`detrended` is a warp, and the sample with what a trend leaves of the warped targets."""
     sample = detrended[1] if detrended else table.sample
-    if detrended and len(sample) > settings.AHEAD_ROWS:
-        # Rows that follow one another are alike, so a spread of them teaches as much.
-        some = evenly(
-            len(sample), max(settings.AHEAD_ROWS, min(len(sample) // 3, settings.MOST_AHEAD_ROWS))
-        )
-        learned = learn_kernel(sample[some], job, UNWARPED)
-        optimism = 1 + (learned.optimism - 1) * len(some) / len(sample)
-        learned = replace(learned, optimism=optimism, corrections=np.zeros(len(sample)))
-    else:
-        learned = learn_kernel(sample, job, UNWARPED if detrended else None)
+    learned = _learn_ahead(sample, job) if detrended else learn_kernel(sample, job)
     warp = detrended[0] if detrended else learned.warp
     y, pulled_in = table.scaling.apply(table.data.y), table.sample.y
     if job.question.loss is QUANTILE:

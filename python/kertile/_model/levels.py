@@ -103,7 +103,11 @@ def fit_constants(data: Residuals, question: Question, count: float) -> Array:
 
 
 def fit_shapes(
-    data: Residuals, question: Question, splits: list[Split], resources: Resources, redundancy: float = 1
+    data: Residuals,
+    question: Question,
+    splits: list[Split],
+    resources: Resources,
+    redundancy: float = 1,
 ) -> Shapes | None:
     """Let the levels vary with the points, if validation supports that."""
     count, anchors = len(data.values), question.anchors().levels
@@ -124,7 +128,9 @@ def fit_shapes(
     unclipped = [(train, test, -np.inf, np.inf) for train, test in splits]
     results = task.select(unclipped, lams, [settings.SVR_WIDTH])["results"]
     losses = np.array([results["mean_loss"][results["lam"] == lam].sum() for lam in lams])
-    losses[0] *= 1 - settings.CHANCE_GAIN * redundancy / (count * np.minimum(anchors, 1 - anchors).mean())
+    losses[0] *= 1 - settings.CHANCE_GAIN * redundancy / (
+        count * np.minimum(anchors, 1 - anchors).mean()
+    )
     if not (best := np.argmin(losses)):
         return None
     fit = task.fit(np.full(len(anchors), lams[best]), np.full(len(anchors), settings.SVR_WIDTH))
@@ -149,7 +155,11 @@ def fit_levels(residuals: Residuals, count: float, job: Job) -> Levels:
     """The residuals are worth `count` independent rows."""
     some = residuals[evenly(len(residuals.values), settings.SVR_ROWS)]
     shapes = fit_shapes(
-        some, job.question, job.validation.splits_among(some.origins), job.resources, max(len(some.values) / count, 1) if settings.RED else 1
+        some,
+        job.question,
+        job.validation.splits_among(some.origins),
+        job.resources,
+        max(len(some.values) / count, 1),
     )
     levels = Levels(fit_constants(residuals, job.question, count), shapes)
     return settle_between(levels, some, job.question, job.resources.threads)

@@ -31,7 +31,8 @@ class Features:
     reach: float  # The centre is clipped softly here, so that a rare group has no great leverage.
 
     def _centre(self, rows: Known) -> Array:
-        return soft_clip(rows.estimate.value - settings.UNSHIFT * rows.timing.shift, self.reach)
+        """Without what time adds, or a trend would let the band learn the dates by heart."""
+        return soft_clip(rows.estimate.value - rows.timing.shift, self.reach)
 
     def for_spread(self, rows: Known, location: Array) -> Array:
         estimate = rows.estimate
@@ -77,7 +78,7 @@ def _fit_uncertainty(variance: Array, sizes: Array) -> Uncertainty:
 @dataclass(frozen=True)
 class Scaled(ByRow):
     location: Array
-    noise: Array
+    noise: Array  # The part of the scale whose shape validation has seen.
     scale: Array
 
     @property

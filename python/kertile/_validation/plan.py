@@ -15,6 +15,7 @@ _MERGED_FOLDS = 3  # into as few as can rank a handful of candidates.
 _MOST_KEYS = 32  # Columns that order rows of equal target. Further ones would seldom matter.
 _COPIED_SHARE = 0.1  # Of the rows must be copies to expose an id,
 _ID_SHARE = 0.9  # and this share of those must differ in it.
+_ALIKE_ROWS = 8  # Of a run, the kernel learns from no more than one in so many at a time.
 _RUN_ROWS = 16  # Rows in time order that are taken to share their errors.
 
 
@@ -37,14 +38,13 @@ class Validation:
 
     def by_runs(self, runs: Rows) -> "Validation":
         """Hold out together the rows that follow one another."""
-        from kertile._model import settings
 
         return replace(
             self,
-            dependent=settings.DEPENDENT,
+            dependent=True,
             folds=runs,
             clusters=runs,
-            cluster_size=settings.RUN_SIZE,
+            cluster_size=_ALIKE_ROWS,
         )
 
     def splits_among(self, rows: Rows) -> list[Split]:

@@ -15,8 +15,8 @@ from kertile._model.inputs import Sample
 from kertile._model.job import Job
 from kertile._model.kernel.blocks import fit_pilot, neighbourhoods, refit_effects
 from kertile._model.kernel.learning import Learned
-from kertile._model.kernel.start import first_effects
 from kertile._model.kernel.parameters import Kernel
+from kertile._model.kernel.start import first_effects
 from kertile._model.kernel.terms import with_groups
 from kertile._model.sampling import block_bounds
 from kertile._types import Array, Rows
@@ -51,11 +51,15 @@ def _block_errors(kernel: Kernel, rows: Observations, blocks: list[Rows], thread
     rows = rows[order]
     points, terms = with_groups(rows.points, kernel.terms, rows.groups, kernel.group)
     bounds, probes = block_bounds(blocks), points[:, :0]
-    errors[order] = _core.ridge(points, rows.targets, rows.noise, terms, bounds, rows.folds, probes, threads)[1]
+    errors[order] = _core.ridge(
+        points, rows.targets, rows.noise, terms, bounds, rows.folds, probes, threads
+    )[1]
     return errors
 
 
-def _discounted(rows: Observations, errors: Callable[[Observations], Array]) -> tuple[int, Observations]:
+def _discounted(
+    rows: Observations, errors: Callable[[Observations], Array]
+) -> tuple[int, Observations]:
     """Dependent rows count for less than they seem, so discount them for as long as that pays.
 
     Return the number of the best trial, and its rows.
@@ -63,7 +67,9 @@ def _discounted(rows: Observations, errors: Callable[[Observations], Array]) -> 
     least, best = np.inf, (0, rows)
     for trial, discount in enumerate(settings.DISCOUNTS):
         discounted = replace(rows, noise=rows.noise * discount)
-        if (miss := rows.weights @ np.abs(errors(discounted))) > (1 - settings.LEAST_GAIN) * least:
+        if (miss := float(rows.weights @ np.abs(errors(discounted)))) > (
+            1 - settings.LEAST_GAIN
+        ) * least:
             break
         least, best = miss, (trial, discounted)
     return best

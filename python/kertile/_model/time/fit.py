@@ -7,17 +7,16 @@ import numpy as np
 
 from kertile._inputs.columns import Kind
 from kertile._model import settings
-from kertile._model.encoding import DAY, usual_step
 from kertile._model.inputs import InputMap, Sample
 from kertile._model.job import Job
 from kertile._model.location import HeldOut, fit_location
+from kertile._model.time.cycles import make_clock
 from kertile._model.time.forward import fit_growth, plan_forecasts
-from kertile._model.time.layer import series_bounds
-from kertile._model.time.volatility import fit_volatility
 from kertile._model.time.keys import Key, find_keys
-from kertile._model.time.process import Clock
+from kertile._model.time.layer import series_bounds
 from kertile._model.time.timeline import Dated, Timeline, fit_layers
 from kertile._model.time.trend import fit_trend, periods
+from kertile._model.time.volatility import fit_volatility
 from kertile._model.warping import TargetWarp
 from kertile._types import Array, Rows
 
@@ -35,13 +34,11 @@ class Trend:
     def stretches(self) -> Rows:
         """Number the rows by the part of the forecast times that they lie in."""
         runs = periods(self.rows) / (periods(self.rows).max() + 1)
-        return ((runs - settings.LEAST_HISTORY).clip(0) / (1 - settings.LEAST_HISTORY) * settings.STRETCHES).astype(np.intp)
-
-
-def _clock(times: Array, kind: Kind) -> Clock:
-    cycles = DAY * np.array(settings.CYCLES)
-    shown = (np.ptp(times) >= settings.LEAST_TURNS * cycles) & (kind == "time")
-    return Clock(times.min(), np.ptp(times), usual_step(times), cycles * shown)
+        return (
+            (runs - settings.LEAST_HISTORY).clip(0)
+            / (1 - settings.LEAST_HISTORY)
+            * settings.STRETCHES
+        ).astype(np.intp)
 
 
 def take_off_trend(
@@ -57,7 +54,9 @@ def take_off_trend(
     """Also return the sample with the targets that are left, and a job that holds out periods."""
     keys = find_keys(X, time, np.equal(kinds, "category"))
     series = [key.series(X) for key in keys]
-    rows = Dated(_clock(X[:, time], kinds[time]), X[:, time], series, sample.weights)
+    rows = Dated(
+        make_clock(X[:, time], sample.y, kinds[time] == "time"), X[:, time], series, sample.weights
+    )
     inputs = sample.inputs.unskewed[:, input_map.encoding.owners != time]
     warp, skew, values = fit_trend(rows, sample.y, zero, guess, inputs, job.resources.threads)
     sample = replace(sample, y=warp.apply(sample.y) - values)
@@ -71,7 +70,9 @@ def take_off_trend(
 def _variance_at(variances: Array, horizons: Array, horizon: float) -> float:
     """Return a high one among the longest forecasts that go no further than this."""
     near = horizons <= max(horizon, horizons.min())
-    return float(np.quantile(variances[near & (horizons >= np.quantile(horizons[near], 0.8))], 0.75))
+    return float(
+        np.quantile(variances[near & (horizons >= np.quantile(horizons[near], 0.8))], 0.75)
+    )
 
 
 def fit_timeline(
@@ -90,7 +91,8 @@ def fit_timeline(
     threads, dated, estimate = job.resources.threads, trend.rows, rows.known.estimate
     location = fit_location(None, replace(rows, pulled_in=left))
     values = left + trend.values - location.predict(estimate)
-    layers, usual = fit_layers(dated, values[:, None], settings.TIME_STEPS, threads)
+    layers, inside = fit_layers(dated, values[:, None], settings.TIME_STEPS, threads)
+    usual = float(np.median(inside.variance))
 
     picked, origins = plan_forecasts(dated.times[complete], np.unique(dated.times))
     picked, runs = complete[picked], periods(dated)
@@ -100,21 +102,37 @@ def fit_timeline(
     horizons = dated.times[picked] - origins
     settled = _variance_at(found.variance, horizons, dated.clock.span / settings.PERIODS)
     errors, bounds = layers.layers[-1].errors, series_bounds(layers.layers[-1].knots.series)
-    timeline = Timeline(trend.column, trend.keys, layers, location, usual, settled, 1.0, fit_volatility(errors, bounds))
+    timeline = Timeline(
+        trend.column,
+        trend.keys,
+        layers,
+        location,
+        usual,
+        settled,
+        1.0,
+        fit_volatility(errors, bounds),
+    )
     replayed = found, dated.series[-1][picked], dated.times[picked], origins, horizons
     misses = (values[picked] - found.mean) / timeline.timing(*replayed).unit
-    timeline = replace(timeline, growth=fit_growth(misses, 1 - np.minimum(settled / found.variance, 1), horizons / dated.clock.span, len(np.unique(picked))))
-    timing, forecasts = timeline.timing(*replayed), rows[picked]
+    windows = settings.FORECAST_WINDOWS * dated.clock.span / horizons * len(trend.keys[-1].values)
+    shares, windows = (
+        1 - np.minimum(settled / found.variance, 1),
+        np.minimum(windows, len(np.unique(picked))),
+    )
+    past, future = fit_growth(misses, shares, windows)
+    timing, forecasts = replace(timeline, growth=past).timing(*replayed), rows[picked]
 
     # A forecast adds the centre of all rows, so the layers must end on what that one leaves.
     last = np.flatnonzero(runs == runs.max())
     moves = location.trust * (estimate.value[last] - in_sample(last))
-    timeline = replace(timeline, layers=layers.moved(dated.series[-1][last], dated.times[last], moves))
+    timeline = replace(
+        timeline,
+        growth=future,
+        layers=layers.moved(dated.series[-1][last], dated.times[last], moves),
+    )
     return timeline, replace(
         forecasts,
         known=timeline.add(forecasts.known, timing, unwarp),
-        weights=forecasts.weights
-        / np.bincount(picked)[picked]
-        * timing.settled**settings.SETTLED_POWER,
+        weights=forecasts.weights / np.bincount(picked)[picked] * timing.settled**2,
         clusters=runs[picked],
     )

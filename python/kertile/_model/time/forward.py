@@ -26,15 +26,17 @@ def plan_forecasts(times: Array, known: Array) -> tuple[Rows, Array]:
     return rows, known[moments[rows] - steps]
 
 
-def fit_growth(errors: Array, shares: Array, horizons: Array, rows: int) -> float:
-    """Return how much larger than expected the `shares` of the errors' variances are.
+def fit_growth(errors: Array, shares: Array, windows: Array) -> tuple[float, float]:
+    """Return how much larger than expected the `shares` of the errors' variances were, and will be.
 
-    The horizons are in spans. A history holds few long forecasts that do not overlap, and they
-    count for no more than that.
+    A history holds few long forecasts that do not overlap. `windows` is their number, at the
+    horizon of each error.
     """
-    weights = np.minimum(settings.FORECAST_WINDOWS / horizons, rows) / len(errors)
-    logarithms = np.log(settings.USUAL_GROWTH) + settings.GROWTH_PRIOR * np.linspace(-4, 4, 33)
+    weights, steps = windows / len(errors), np.linspace(-4, 4, 65)
+    logarithms = settings.GROWTH_PRIOR * steps
     factors = np.sqrt(1 + np.expm1(logarithms)[:, None] * shares)
     sizes = np.log(np.abs(errors) / factors @ weights + 1e-300) * weights.sum()
-    costs = settings.SIZE_SHAPE * (sizes + np.log(factors) @ weights) + np.linspace(-4, 4, 33) ** 2 / 2
-    return float(np.exp(softmax(-costs) @ logarithms))
+    costs = settings.SIZE_SHAPE * (sizes + np.log(factors) @ weights)
+    middles = np.log([[1], [settings.USUAL_GROWTH]]) / settings.GROWTH_PRIOR
+    past, future = np.exp(softmax(-costs - (steps - middles) ** 2 / 2, axis=1) @ logarithms)
+    return past, future

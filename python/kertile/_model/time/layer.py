@@ -64,7 +64,9 @@ class Layer:
         """A series that has no knots gets the prior."""
         found, is_before = np.empty((2, len(times))), times < self.process.clock.first
         if is_before.any():
-            found[:, is_before] = self._mirrored._predict(series[is_before], -times[is_before], threads)
+            found[:, is_before] = self._mirrored._predict(
+                series[is_before], -times[is_before], threads
+            )
         if not is_before.all():
             found[:, ~is_before] = self._predict(series[~is_before], times[~is_before], threads)
         return Normal(*found)
@@ -122,7 +124,11 @@ class Layer:
         """The past is forecast as the future is, with time running backwards."""
         knots = replace(self.knots, times=-self.knots.times)
         clock = replace(self.process.clock, first=knots.times.min())
-        return Layer(replace(self.process, clock=clock), self.noise, knots[np.lexsort([knots.times, knots.series])])
+        return Layer(
+            replace(self.process, clock=clock),
+            self.noise,
+            knots[np.lexsort([knots.times, knots.series])],
+        )
 
     def _filter(self, knots: Knots, threads: int) -> tuple[Array, Array, Array]:
         size, count = len(self.process.rates), len(series_bounds(knots.series)) - 1

@@ -8,7 +8,7 @@ from scipy.optimize import Bounds, minimize
 
 from kertile import _core
 from kertile._model import settings
-from kertile._model.sampling import evenly
+from kertile._model.sampling import evenly, scattered
 from kertile._model.time.layer import Knots, Layer, gather, series_bounds, timing
 from kertile._model.time.process import Clock, Terms, make_terms
 from kertile._types import Array, Rows
@@ -45,7 +45,7 @@ def _learning_knots(knots: Knots) -> Rows:
     for first, last in zip(bounds[chosen], bounds[chosen + 1], strict=True):
         older = max(last - first - half, 0)
         # Not evenly, or the stride could hide a season.
-        kept = np.sort(np.argsort(np.arange(older) * (np.sqrt(5) - 1) / 2 % 1)[:half])
+        kept = np.sort(scattered(older)[:half])
         parts += [first + kept, np.arange(first + older, last)]
     return np.concatenate(parts)
 

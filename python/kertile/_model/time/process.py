@@ -66,7 +66,6 @@ class Terms(NamedTuple):
 def _harmonics(clock: Clock) -> list[Rows]:
     """Return each cycle's multiples, as far as the times are close enough to show them."""
     counts = np.minimum(clock.cycles / (settings.LEAST_WAVE * clock.step), settings.HARMONICS)
-    # A week's seventh harmonic is the day.
     return [np.arange(1, int(count) + 1) for count in counts]
 
 
@@ -86,11 +85,11 @@ def make_terms(clock: Clock, variogram: Callable[[float], float], shares_times: 
     level, slope = add(0), add(0, _LEVEL)
     terms += [(level, 1, 0, variogram(np.inf), settings.LEVEL), (level, 0, 1, slow, settings.DRIFT)]
     terms += [(slope, 1, 0, slow, settings.SLOPE), (slope, 0, 3, slow, settings.BEND)]
-    for memory in settings.SLOPE_MEMORIES:
-        terms.append((add(1 / memory, _LEVEL), 0, memory**-2, slow, settings.SWING))
-    shortest = max(clock.step / clock.span, settings.LEAST_MEMORY)
+    memory = settings.SWING_MEMORY
+    terms.append((add(1 / memory, _LEVEL), 0, memory**-2, slow, settings.SWING))
+    shortest = max(2 * clock.step / clock.span, settings.LEAST_MEMORY)
     count = int(np.ceil(np.log(settings.MOST_MEMORY / shortest) / np.log(settings.MEMORY_RATIO)))
-    for memory in shortest * settings.MEMORY_RATIO ** np.arange(max(count, 0)) * 2:
+    for memory in shortest * settings.MEMORY_RATIO ** np.arange(max(count, 0)):
         rate, usual = 1 / memory, (variogram(memory), settings.MEMORY)
         rough = add(rate)
         terms += [(rough, 0, 2 * rate, *usual), (add(2 * rate, rough[0]), 0, 12 * rate**3, *usual)]

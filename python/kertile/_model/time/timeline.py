@@ -11,9 +11,9 @@ from kertile._model.kernel.blocks import outlier_factors
 from kertile._model.location import Known, Location, Timing
 from kertile._model.time.keys import Key
 from kertile._model.time.layer import Layer, gather, series_bounds
-from kertile._model.time.volatility import Volatility
 from kertile._model.time.learning import LayerFit, learn_layer
 from kertile._model.time.process import Clock
+from kertile._model.time.volatility import Volatility
 from kertile._model.warping import TargetWarp
 from kertile._types import Array, Flags, Rows
 
@@ -77,8 +77,8 @@ def _first_parts(rows: Dated, values: Array) -> Array:
 
 def fit_layers(
     rows: Dated, columns: Array, steps: tuple[int, ...], threads: int
-) -> tuple[Layers, float]:
-    """Let the layers take turns at what the others leave. Also return a held-out variance.
+) -> tuple[Layers, Normal]:
+    """Let the layers take turns at what the others leave. Also return the held-out errors.
 
     The first column has the values, and any others are regressors. Between the rounds, outliers and
     noisy series lose weight.
@@ -117,7 +117,8 @@ def fit_layers(
             values, left = values - given @ fit.slopes, left - given @ fit.slopes
             found[index] = fit.layer.without_own_row(fit.places, left, weights, threads)
     layers = Layers([fit.layer for fit in fits.values()], precisions)
-    return layers, float(np.median(layers.total(found, last).variance))
+    mean, variance = layers.total(found, last)
+    return layers, Normal(values - mean, variance)
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,9 @@ class Timeline:
         spans = self._horizons(X[:, self.column]) / self.layers.layers[0].process.clock.span
         return (spans - settings.RANGE_SLACK) / settings.NOVELTY_REACH
 
-    def timing(self, found: Normal, series: Rows, times: Array, origins: Array, horizons: Array) -> Timing:
+    def timing(
+        self, found: Normal, series: Rows, times: Array, origins: Array, horizons: Array
+    ) -> Timing:
         """`series` is that of the last layer."""
         layer = self.layers.layers[-1]
         latest, step = layer.latest(series, origins), layer.process.clock.step
@@ -164,7 +167,9 @@ class Timeline:
         unit = np.sqrt(variance / self.usual) * self.volatility.factor(self._states[latest], steps)
         settled = np.sqrt(np.minimum(self.settled / found.variance, 1))
         reach = np.minimum(horizons, max(layer.process.clock.span / settings.PERIODS, step))
-        return Timing(found.mean, unit, settled, *np.log1p(np.array([horizons, reach]) / step)[:, :, None])
+        return Timing(
+            found.mean, unit, settled, *np.log1p(np.array([horizons, reach]) / step)[:, :, None]
+        )
 
     @cached_property
     def pace(self) -> float:

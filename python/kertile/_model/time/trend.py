@@ -38,31 +38,26 @@ def _slopes(inputs: Array, targets: Array) -> Array:
     return np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ targets)
 
 
-def _choose_warp(
-    warps: WarpFamily, y: Array, zero: float, guess: float, inputs: Array, codes: Rows
-) -> tuple[TargetWarp, float]:
-    """Take the warp under which a line within each period is likeliest, if it is clearly better.
+def _warp_cost(warp: TargetWarp, skew: float, y: Array, errors: Array) -> float:
+    """Return minus the log posterior, for each row. A slight bend that is not real would still
+    bend a forecast, so any bend needs evidence."""
+    prior = settings.TIME_SKEW_COST * min(skew**2, settings.USUAL_SKEW * abs(skew)) / 2
+    prior += settings.WARP_EVIDENCE / len(y) * bool(skew)
+    return np.log(np.mean(errors**2) + 1e-20) / 2 + np.log(warp.slope(y)).mean() + prior
 
-    The rivals of no warp are the logarithm of a positive target, and the `guess` of its skew.
-    A slight bend that is not real would still bend a forecast.
-    """
+
+def _likeliest_skew(
+    warps: WarpFamily, y: Array, zero: float, guess: float, local: Array, codes: Rows
+) -> float:
+    """Try the logarithm of a positive target, and the `guess`, on a line within each period."""
     low, high = y.min(), y.max()
     logarithm = np.log(zero / (zero - low)) if zero < low < 0 else 0.0
     has_pile = max(np.mean(y == low), np.mean(y == high)) > settings.PILE_SHARE + 1 / len(y)
     skews = np.r_[0, logarithm * np.array(settings.LOG_SHARES), guess * (not has_pile)]
-    members = [warps.member(skew) for skew in np.clip(skews, *warps.skews)]
-    targets = _within(codes, np.column_stack([warp.apply(y) for warp in members]))
-    left = targets - inputs @ _slopes(inputs, targets)
-    costs = np.log(np.mean(left**2, axis=0) + 1e-20) / 2 + [
-        np.log(warp.slope(y)).mean() for warp in members
-    ]
-    costs += settings.TIME_SKEW_COST * np.minimum(skews**2, settings.USUAL_SKEW * np.abs(skews)) / 2
-    costs[0] -= settings.WARP_EVIDENCE / len(y)
-    warp = members[np.argmin(costs)]
-    # Growth goes on past the data, for a while.
-    low, high = warp.bounds
-    far = (low, high + settings.GROWTH_REACH * (high - low)) if warp.bend > 0 else (low, high)
-    return replace(warp, bounds=far), float(skews[np.argmin(costs)])
+    skews = np.clip(skews, *warps.skews).tolist()
+    targets = _within(codes, np.column_stack([warps.member(skew).apply(y) for skew in skews]))
+    errors = dict(zip(skews, (targets - local @ _slopes(local, targets)).T, strict=True))
+    return min(errors, key=lambda skew: _warp_cost(warps.member(skew), skew, y, errors[skew]))
 
 
 def _from_other_periods(layers: Layers, rows: Dated, threads: int) -> Array:
@@ -87,16 +82,20 @@ def fit_trend(
     """
     codes = rows.series[-1] * len(y) + periods(rows, settings.LEAST_PERIOD)
     local = _within(codes, inputs)
-    warp, skew = _choose_warp(fit_warp_family(np.sort(y)), y, zero, guess, local, codes)
-    targets = warp.apply(y)
-    near = inputs @ _slopes(local, targets)
     overall = _within(rows.series[-1], np.column_stack([inputs, rows.clock.read(rows.times)]))
-    far = inputs @ _slopes(overall, targets)[:-1]
-    columns = np.column_stack([targets - near, near, far - near])
-    layers, _ = fit_layers(
-        rows, columns[:, : 3 if np.ptp(near) else 1], settings.TREND_STEPS, threads
-    )
+    warps, trials = fit_warp_family(np.sort(y)), []
+    # A skewed season looks like skewed noise within a period, so the layers have the last word.
+    for skew in {0.0, _likeliest_skew(warps, y, zero, guess, local, codes)}:
+        warp = warps.member(skew)
+        targets = warp.apply(y)
+        near, far = inputs @ _slopes(local, targets), inputs @ _slopes(overall, targets)[:-1]
+        columns = np.column_stack([targets - near, near, far - near])[:, : 3 if np.ptp(near) else 1]
+        layers, errors = fit_layers(rows, columns, settings.TREND_STEPS, threads)
+        trials.append((_warp_cost(warp, skew, y, errors.mean), skew, warp, layers))
+    _, skew, warp, layers = min(trials, key=lambda trial: trial[:2])
+    low, high = warp.bounds  # Growth goes on past the data, for a while.
+    warp = replace(warp, bounds=(low, high + settings.GROWTH_REACH * (high - low) * (skew > 0)))
     trend = _from_other_periods(layers, rows, threads)
-    left = targets - trend
+    left = warp.apply(y) - trend
     middle, size = np.median(left), max(float(np.std(left)), settings.LEAST_LEFT)
     return replace(warp, scale=warp.scale * size), skew, (trend + middle) / size

@@ -24,7 +24,9 @@ def _recent(errors: Array, bounds: Rows, usual: Array, memories: Array) -> Array
     for index, kept in enumerate(1 - 1 / memories):
         running = lfilter([1 - kept], [1, -kept], excess, axis=0)
         inherited = np.vstack([[0, 0], running])[firsts]
-        means[:, index] = running - inherited * kept ** (np.arange(len(errors)) - firsts + 1)[:, None]
+        means[:, index] = (
+            running - inherited * kept ** (np.arange(len(errors)) - firsts + 1)[:, None]
+        )
     return means
 
 
@@ -40,7 +42,9 @@ class Volatility:
 
     def factor(self, states: Array, steps: Array) -> Array:
         """Return the size of an error so many steps after these states."""
-        fades = np.exp(-np.maximum(steps - 1, 0)[:, None] / (settings.VOLATILITY_FADE * self.memories))
+        fades = np.exp(
+            -np.maximum(steps - 1, 0)[:, None] / (settings.VOLATILITY_FADE * self.memories)
+        )
         return 1 + np.einsum("ij,ij->i", states, fades)
 
 
@@ -50,7 +54,9 @@ def fit_volatility(errors: Array, bounds: Rows) -> Volatility:
     memories = np.array(settings.VOLATILITY_MEMORIES)
     later = np.setdiff1d(np.arange(len(errors)), bounds)
     later = later[evenly(len(later), settings.MOST_FORECASTS)]
-    recent = _recent(errors, bounds, usual, memories)[later - 1].reshape(len(later), 2 * len(memories))
+    recent = _recent(errors, bounds, usual, memories)[later - 1].reshape(
+        len(later), 2 * len(memories)
+    )
     sizes = np.minimum(np.abs(errors[later]) / usual.sum(), settings.LARGEST_SHOCK)
     shares = np.tile(usual / usual.sum(), len(memories))
 
@@ -58,10 +64,20 @@ def fit_volatility(errors: Array, bounds: Rows) -> Volatility:
         """The weights are `free / (1 + free @ shares)`, which leaves the usual size a part."""
         total = 1 + free @ shares
         expected = 1 + recent @ free / total
-        slopes = (1 - sizes / expected) / expected @ recent * settings.SIZE_SHAPE + settings.VOLATILITY_COST * shares
-        value = np.sum(np.log(expected) + sizes / expected) * settings.SIZE_SHAPE + settings.VOLATILITY_COST * (1 - 1 / total)
+        slopes = (
+            1 - sizes / expected
+        ) / expected @ recent * settings.SIZE_SHAPE + settings.VOLATILITY_COST * shares
+        value = np.sum(
+            np.log(expected) + sizes / expected
+        ) * settings.SIZE_SHAPE + settings.VOLATILITY_COST * (1 - 1 / total)
         return value, (slopes - shares * (slopes @ free) / total) / total
 
     count = len(shares)
-    free = minimize(objective, np.full(count, 0.1), jac=True, method="L-BFGS-B", bounds=[(0, settings.MOST_PERSISTENCE)] * count).x
+    free = minimize(
+        objective,
+        np.full(count, 0.1),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(0, settings.MOST_PERSISTENCE)] * count,
+    ).x
     return Volatility(usual, memories, (free / (1 + free @ shares)).reshape(-1, 2))
