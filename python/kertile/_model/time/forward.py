@@ -37,6 +37,6 @@ def fit_growth(errors: Array, shares: Array, windows: Array) -> tuple[float, flo
     factors = np.sqrt(1 + np.expm1(logarithms)[:, None] * shares)
     sizes = np.log(np.abs(errors) / factors @ weights + 1e-300) * weights.sum()
     costs = settings.SIZE_SHAPE * (sizes + np.log(factors) @ weights)
-    middles = np.log([[1], [settings.USUAL_GROWTH]]) / settings.GROWTH_PRIOR
+    middles = np.log([[1.0], [settings.USUAL_GROWTH]]) / settings.GROWTH_PRIOR
     past, future = np.exp(softmax(-costs - (steps - middles) ** 2 / 2, axis=1) @ logarithms)
     return past, future
