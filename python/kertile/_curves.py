@@ -71,6 +71,8 @@ class Curves:
         """Return the values at the levels with these normal scores."""
         grid = ndtri(self.levels)
         places = np.clip(np.searchsorted(grid, scores, "right") - 1, 0, len(grid) - 2)
+        if len(scores) == 1 and (grid[places] == scores).all():
+            return self.knots[:, places[0]]
         t = np.clip((scores - grid[places]) / np.diff(grid)[places], 0, 1)
         start, rise, a, b = self._pieces(grid, places)
         hump = t * (1 - t)

@@ -247,6 +247,7 @@ TAIL_SHAPE_PRIOR = 0.3  # Around the exponential: a normal law has -0.12 there, 
 USUAL_EXCESS = 0.35  # In arms: a normal law has 0.26, and an exponential one 0.43,
 TAIL_SCALE_PRIOR = 0.6  # with this deviation of its logarithm.
 WILD_EXCESS = 50.0  # Times the usual. Even t(2) has only one in 600 of its excesses beyond.
+TILT_LUCK = 2.0  # The squared z-score from which a tail's length may change with its start.
 LEAST_ARM = 0.01  # Of the other side's, where half the errors tie.
 PILE_ROWS = 10  # Fewer equal targets may be chance.
 PILE_SHARE = 0.02  # A smaller pile says too little of its chance. At a bound it is still an atom.

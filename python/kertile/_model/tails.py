@@ -58,12 +58,38 @@ def _fit_side(excess: Array, weights: Array, levels: Array, edge: float) -> Arra
     return np.maximum.accumulate(fitted + trust * (observed - fitted))
 
 
+def _arms(inner: Array) -> Array:
+    return np.abs(inner[:, [0, -1]] - inner[:, inner.shape[1] // 2, None])
+
+
+def _fit_tilt(anchor: Array, excess: Array, weights: Array) -> tuple[list[float], float]:
+    """Regress the excesses' logarithm on their anchor, as far as the slope is more than luck.
+
+    A warp that suits the bulk may not suit the tail, whose length then changes with its start.
+    """
+    beyond = excess > 0
+    anchor, excess, weights = anchor[beyond], excess[beyond], weights[beyond]
+    if weights.sum() < settings.PRIOR_ROWS or not np.ptp(anchor):
+        return [0.0, 0.0, 0.0], 0.0
+    least, greatest = np.quantile(anchor, [settings.KNOT_TAIL, 1 - settings.KNOT_TAIL])
+    anchor, sizes = np.clip(anchor, least, greatest), np.log(excess + np.median(excess) / 4)
+    usual, width = np.average(anchor, weights=weights), (greatest - least) or 1.0
+    x, sizes = (anchor - usual) / width, sizes - np.average(sizes, weights=weights)
+    agreement, squares = weights @ (x * sizes), weights @ x**2
+    luck = settings.TILT_LUCK * (weights @ (x * sizes) ** 2)
+    if agreement**2 <= luck:
+        return [0.0, 0.0, 0.0], 0.0
+    return [least, usual, greatest], (1 - luck / agreement**2) * agreement / squares / width
+
+
 @dataclass(frozen=True)
 class Tails:
     """Each array has a row for the lower side, and one for the upper."""
 
     arms: Array  # The usual distance from the median to the outermost anchor, in scales.
     excesses: Array  # Of each further level, in such distances.
+    spans: Array  # The least, the usual and the greatest value of that anchor,
+    tilts: Array  # with which the logarithm of the excesses rises at this rate.
 
     def inner(self, levels: Array) -> Array:
         """Return the levels that lie between the tails."""
@@ -71,8 +97,9 @@ class Tails:
 
     def units(self, inner: Array, scale: Array) -> Array:
         """A row's own arm shows a change of shape, and the usual one keeps it from vanishing."""
-        own = np.abs(inner[:, [0, -1]] - inner[:, inner.shape[1] // 2, None])
-        return (own + scale[:, None] * self.arms) / 2
+        least, usual, greatest = self.spans.T
+        tilt = np.exp(self.tilts * (np.clip(inner[:, [0, -1]], least, greatest) - usual))
+        return tilt * (_arms(inner) + scale[:, None] * self.arms) / 2
 
     def around(self, inner: Array, scale: Array) -> Array:
         """Return all the quantiles of each row, given the inner ones, which ascend."""
@@ -86,10 +113,14 @@ class Tails:
 
 def fit_tails(inner: Array, scale: Array, y: Array, weights: Array) -> Tails:
     """`inner` is each row's held-out quantiles. The weights count independent rows."""
-    own = Tails(np.zeros(2), np.empty((2, 0))).units(inner, scale) * 2 / scale[:, None]
-    arms = np.average(own, axis=0, weights=weights)
-    tails = Tails(np.maximum(arms, settings.LEAST_ARM * (arms.max() or 1)), np.empty((2, 0)))
-    beyond = np.column_stack([inner[:, 0] - y, y - inner[:, -1]]) / tails.units(inner, scale)
+    arms = np.average(_arms(inner) / scale[:, None], axis=0, weights=weights)
+    arms = np.maximum(arms, settings.LEAST_ARM * (arms.max() or 1))
+    tails = Tails(arms, np.empty((2, 0)), np.zeros((2, 3)), np.zeros(2))
+    misses = np.column_stack([inner[:, 0] - y, y - inner[:, -1]])
+    pairs = zip(inner.T[[0, -1]], (misses / tails.units(inner, scale)).T, strict=True)
+    spans, tilts = zip(*(_fit_tilt(*pair, weights) for pair in pairs), strict=True)
+    tails = replace(tails, spans=np.array(spans), tilts=np.array(tilts))
+    beyond = misses / tails.units(inner, scale)
     levels, edge = np.array(settings.TAIL_LEVELS), settings.ANCHORS[0]
     sides = [_fit_side(side, weights, levels, edge) for side in beyond.T]
     return replace(tails, excesses=np.array(sides))
