@@ -2,6 +2,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import norm
 from sklearn.exceptions import NotFittedError
@@ -130,6 +131,52 @@ def test_only_an_explicit_clip_bounds_calibrated_intervals(kind):
     wide = explicit.calibrate(x[:, None], shuffled).predict_interval(grid)
     assert (wide.min(), wide.max()) == (0, 1)
     assert automatic.calibrate(x[:, None], shuffled).predict_interval(grid).min() < 0
+
+
+def test_a_regressor_calibrates_any_coverage():
+    model, (X, y) = QuantileRegressor().fit(*draw(200, 0)), draw(99, 1)
+    model.calibrate(X, 2 * y)
+    for coverage in 0.37, 0.9, 0.99:
+        assert interval_coverage(2 * y, model.predict_interval(X, coverage)) == pytest.approx(
+            100 * coverage / 99
+        )
+
+
+def by_site(rows, seed, noise=(1, 1, 1)):
+    X, y = draw(rows, seed)
+    site = np.arange(rows) % len(noise)
+    y = y + np.take(noise, site) * np.random.default_rng([seed, 1]).normal(size=rows)
+    return pd.DataFrame({"x": X[:, 0], "site": site}), y
+
+
+@pytest.mark.parametrize("by", ["site", 1, -1])
+def test_each_group_gets_its_own_order_statistic(kind, by):
+    model, (X, y) = kind([0.05, 0.95]).fit(*by_site(90, 0)), by_site(297, 1, (0.1, 1, 5))
+    low, high = pickle.loads(pickle.dumps(model.calibrate(X, y, by=by))).predict_interval(X).T
+    assert np.bincount(X.site, (low <= y) & (y <= high)).tolist() == [90, 90, 90]
+
+
+def test_groups_may_be_new_or_missing_and_a_small_one_is_named():
+    def named(rows, seed, names):
+        X, y = by_site(rows, seed, np.arange(1, len(names) + 1))
+        return X.assign(site=np.array(names, object)[X.site]), y
+
+    model = QuantileRegressor([0.05, 0.95]).fit(*named(100, 0, ["north", "south"]))
+    X, y = named(76, 1, ["north", "east", "west", None])
+    low, high = model.calibrate(X, y, by="site").predict_interval(X).T
+    assert ((low <= y) & (y <= high)).reshape(-1, 4).sum(axis=0).tolist() == [18] * 4
+    with pytest.raises(
+        ValueError, match="9 calibration rows in each group; got 0 where column 'site' is 'south'"
+    ):
+        model.predict_interval(X.assign(site="south"))
+    with pytest.raises(ValueError, match=r"at least 99 calibration rows in each group; got 19"):
+        model.predict_interval(X, 0.99)
+    with pytest.raises(ValueError, match="got 8 where column 'site' is missing"):
+        model.calibrate(X[:35], y[:35], by="site")
+    with pytest.raises(ValueError, match="by must be None, or the name of a column of X"):
+        model.calibrate(X, y, by="place")
+    np.testing.assert_array_equal(model.predict_interval(X), np.c_[low, high])
+    assert model.partial_fit(*named(20, 2, ["south"])).predict_interval(X.assign(site="south")).size
 
 
 def test_cdf_inverts_predict(model):

@@ -51,7 +51,7 @@ def fit_additive(
         coef += step
         freedom = np.bincount(terms, 1 - inverse.diagonal() * penalties[terms], len(penalties))
         squares = np.bincount(terms, coef**2, len(penalties))
-        prior_squares = variance * prior_freedom / settings.ADDITIVE_PENALTY
+        prior_squares = variance * prior_freedom / settings.PRIOR_PENALTY
         penalties[1:] = ((freedom + prior_freedom) / (squares + prior_squares))[1:]
     values = basis @ coef
     if not logistic:

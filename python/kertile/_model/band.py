@@ -11,7 +11,7 @@ from kertile._model.blend import Blend, fit_blend
 from kertile._model.job import Job, Question
 from kertile._model.kernel.learning import Learned
 from kertile._model.levels import Levels, fit_levels, scale_residuals
-from kertile._model.location import HeldOut, Known, Location, measure_redundancy
+from kertile._model.location import HeldOut, Known, Location, fit_location, measure_redundancy
 from kertile._model.piles import Piles, fit_body, fit_piles
 from kertile._model.sampling import ByRow, evenly
 from kertile._model.scale import Scale, Scaled, fit_scale
@@ -84,9 +84,9 @@ def fit_band(
         return _fit_body_band(rows, warp, location, learned, shares, job)
     redundancy = measure_redundancy(rows, location.predict(rows.known.estimate))
     body, free = fit_body(rows, piles, shares, redundancy)
-    fit = _fit_body_band(free, warp, Location(None, 0.0, 1.0), learned, shares, job)
+    fit = _fit_body_band(free, warp, fit_location(None, free), learned, shares, job)
     moved = body.apply(rows.known)
-    scale = fit.band.scale.predict(moved, moved.estimate.value).scale
+    scale = fit.band.scale.predict(moved, fit.band.location.predict(moved.estimate)).scale
     return fit._replace(
         band=replace(fit.band, piles=fit_piles(body, piles, rows, scale, redundancy))
     )
@@ -130,7 +130,7 @@ def _fit_body_band(
         found = blend.apply(found, rows.known.estimate[some], part.noise_share)
     y, counts = rows.y[some], rows.weights[some] / redundancy
     if loss is QUANTILE:
-        tails = fit_tails(np.sort(found, axis=1), part.scale, y, counts)
+        tails = fit_tails(np.sort(found, axis=1), part.scale, y, counts, warp)
     else:
         levels = levels.balanced(y - found[:, found.shape[1] // 2], part.scale, counts)
 

@@ -13,9 +13,11 @@ from scipy.special import softmax
 from kertile._losses import QUANTILE
 from kertile._model import settings
 from kertile._model.sampling import evenly
+from kertile._model.warping import TargetWarp
 from kertile._types import Array
 
 _SHAPES = np.linspace(*settings.TAIL_SHAPES)[:, None, None]
+_LEVEL = (0.0, 0.0, 0.0), 0.0  # The span and the tilt of a tail that has none.
 _LOG_SCALES = np.linspace(-1, 1, 21)[:, None]
 _EXCESSES = np.r_[0, np.geomspace(0.01, 1e5, 100)]  # In the scale's first guess.
 
@@ -43,14 +45,15 @@ def pareto_excesses(excess: Array, weights: Array, prior_scale: float, shares: A
     return guess * np.interp(-np.log(shares), -np.log(beyond + 1e-300), _EXCESSES)
 
 
-def _fit_side(excess: Array, weights: Array, levels: Array, edge: float) -> Array:
-    """Return how far these falling levels lie beyond the level `edge`, where the excess is 0."""
+def _fit_excesses(excess: Array, weights: Array, usual: float) -> Array:
+    """Return how far each level of a tail lies beyond the anchor, where the excess is 0."""
+    levels, edge = np.array(settings.TAIL_LEVELS), settings.ANCHORS[0]
     count, beyond = weights.sum(), np.flatnonzero(excess > 0)
     share = (weights[beyond].sum() + 1) / (count + 1 / edge)
     some = beyond[np.argsort(excess[beyond])][evenly(len(beyond), settings.TAIL_EXCESSES)]
     counted = weights[some] * weights[beyond].sum() / (weights[some].sum() + 1e-300)
     shares = np.minimum(levels / share, 1)
-    fitted = pareto_excesses(excess[some], counted, settings.USUAL_EXCESS, shares)
+    fitted = pareto_excesses(excess[some], counted, usual, shares)
     observed = np.maximum(QUANTILE.sample_levels(excess, weights, 1 - levels), 0)
     rows = count * levels
     trust = np.where(rows > 1, rows**2 / (rows**2 + settings.PRIOR_ROWS**2), 0)
@@ -58,11 +61,9 @@ def _fit_side(excess: Array, weights: Array, levels: Array, edge: float) -> Arra
     return np.maximum.accumulate(fitted + trust * (observed - fitted))
 
 
-def _arms(inner: Array) -> Array:
-    return np.abs(inner[:, [0, -1]] - inner[:, inner.shape[1] // 2, None])
-
-
-def _fit_tilt(anchor: Array, excess: Array, weights: Array) -> tuple[list[float], float]:
+def _fit_tilt(
+    anchor: Array, excess: Array, weights: Array
+) -> tuple[tuple[float, float, float], float]:
     """Regress the excesses' logarithm on their anchor, as far as the slope is more than luck.
 
     A warp that suits the bulk may not suit the tail, whose length then changes with its start.
@@ -70,7 +71,7 @@ def _fit_tilt(anchor: Array, excess: Array, weights: Array) -> tuple[list[float]
     beyond = excess > 0
     anchor, excess, weights = anchor[beyond], excess[beyond], weights[beyond]
     if weights.sum() < settings.PRIOR_ROWS or not np.ptp(anchor):
-        return [0.0, 0.0, 0.0], 0.0
+        return _LEVEL
     least, greatest = np.quantile(anchor, [settings.KNOT_TAIL, 1 - settings.KNOT_TAIL])
     anchor, sizes = np.clip(anchor, least, greatest), np.log(excess + np.median(excess) / 4)
     usual, width = np.average(anchor, weights=weights), (greatest - least) or 1.0
@@ -78,49 +79,83 @@ def _fit_tilt(anchor: Array, excess: Array, weights: Array) -> tuple[list[float]
     agreement, squares = weights @ (x * sizes), weights @ x**2
     luck = settings.TILT_LUCK * (weights @ (x * sizes) ** 2)
     if agreement**2 <= luck:
-        return [0.0, 0.0, 0.0], 0.0
-    return [least, usual, greatest], (1 - luck / agreement**2) * agreement / squares / width
+        return _LEVEL
+    return (least, usual, greatest), (1 - luck / agreement**2) * agreement / squares / width
+
+
+@dataclass(frozen=True)
+class Side:
+    """One tail. It is given each row's median, its outermost anchor, and its scale.
+
+    On the long side of a `warp`, the tail is that of y itself. A Pareto tail of its logarithm would
+    have no mean, and would magnify each error of the scale.
+    """
+
+    sign: int
+    warp: TargetWarp | None
+    arm: float  # The usual distance from the median to the anchor, in scales.
+    span: tuple[float, float, float]  # The least, the usual and the greatest anchor,
+    tilt: float  # with which the logarithm of the excesses rises at this rate.
+    excesses: Array  # Of each further level, in arms.
+
+    def unwarp(self, values: Array) -> Array:
+        return self.warp.invert(values) if self.warp else values
+
+    def arms(self, median: Array, anchor: Array, scale: Array) -> Array:
+        """A row's own arm shows a change of shape, and the usual one keeps it from vanishing."""
+        end = (anchor + median + self.sign * self.arm * scale) / 2
+        length = np.abs(self.unwarp(end) - self.unwarp(median))
+        length = np.maximum(length, np.spacing(np.abs(median) + 1e-200))
+        least, usual, greatest = self.span
+        return length * np.exp(self.tilt * (np.clip(anchor, least, greatest) - usual))
+
+    def beyond(self, median: Array, anchor: Array, scale: Array) -> Array:
+        """Return the further quantiles of each row, going outwards."""
+        reach = self.sign * self.arms(median, anchor, scale)[:, None] * self.excesses
+        quantiles = self.unwarp(anchor)[:, None] + reach
+        return self.warp.apply(quantiles) if self.warp else quantiles
+
+
+def _fit_side(side: Side, given: tuple[Array, Array, Array], y: Array, weights: Array) -> Side:
+    _, anchor, scale = given
+    misses = side.sign * (side.unwarp(y) - side.unwarp(anchor))
+    span, tilt = _fit_tilt(anchor, misses / side.arms(*given), weights)
+    side = replace(side, span=span, tilt=tilt)
+    # The prior is for the warped target.
+    end = anchor + settings.USUAL_EXCESS * side.sign * side.arm * scale
+    arms = side.arms(*given)
+    usual = np.median(np.abs(side.unwarp(end) - side.unwarp(anchor)) / arms)
+    return replace(side, excesses=_fit_excesses(misses / arms, weights, usual or 1.0))
 
 
 @dataclass(frozen=True)
 class Tails:
-    """Each array has a row for the lower side, and one for the upper."""
-
-    arms: Array  # The usual distance from the median to the outermost anchor, in scales.
-    excesses: Array  # Of each further level, in such distances.
-    spans: Array  # The least, the usual and the greatest value of that anchor,
-    tilts: Array  # with which the logarithm of the excesses rises at this rate.
+    lower: Side
+    upper: Side
 
     def inner(self, levels: Array) -> Array:
         """Return the levels that lie between the tails."""
-        return levels[self.excesses.shape[1] : -self.excesses.shape[1]]
-
-    def units(self, inner: Array, scale: Array) -> Array:
-        """A row's own arm shows a change of shape, and the usual one keeps it from vanishing."""
-        least, usual, greatest = self.spans.T
-        tilt = np.exp(self.tilts * (np.clip(inner[:, [0, -1]], least, greatest) - usual))
-        return tilt * (_arms(inner) + scale[:, None] * self.arms) / 2
+        return levels[len(self.lower.excesses) : -len(self.upper.excesses)]
 
     def around(self, inner: Array, scale: Array) -> Array:
         """Return all the quantiles of each row, given the inner ones, which ascend."""
-        units = self.units(inner, scale)
-        lower = inner[:, :1] - units[:, :1] * self.excesses[0, ::-1]
-        return np.hstack([lower, inner, inner[:, -1:] + units[:, 1:] * self.excesses[1]])
+        median = inner[:, inner.shape[1] // 2]
+        lower = self.lower.beyond(median, inner[:, 0], scale)
+        return np.hstack([lower[:, ::-1], inner, self.upper.beyond(median, inner[:, -1], scale)])
 
     def widened(self, factor: float) -> "Tails":
-        return replace(self, arms=factor * self.arms)
+        return Tails(*(replace(side, arm=factor * side.arm) for side in (self.lower, self.upper)))
 
 
-def fit_tails(inner: Array, scale: Array, y: Array, weights: Array) -> Tails:
+def fit_tails(
+    inner: Array, scale: Array, y: Array, weights: Array, warp: TargetWarp | None = None
+) -> Tails:
     """`inner` is each row's held-out quantiles. The weights count independent rows."""
-    arms = np.average(_arms(inner) / scale[:, None], axis=0, weights=weights)
-    arms = np.maximum(arms, settings.LEAST_ARM * (arms.max() or 1))
-    tails = Tails(arms, np.empty((2, 0)), np.zeros((2, 3)), np.zeros(2))
-    misses = np.column_stack([inner[:, 0] - y, y - inner[:, -1]])
-    pairs = zip(inner.T[[0, -1]], (misses / tails.units(inner, scale)).T, strict=True)
-    spans, tilts = zip(*(_fit_tilt(*pair, weights) for pair in pairs), strict=True)
-    tails = replace(tails, spans=np.array(spans), tilts=np.array(tilts))
-    beyond = misses / tails.units(inner, scale)
-    levels, edge = np.array(settings.TAIL_LEVELS), settings.ANCHORS[0]
-    sides = [_fit_side(side, weights, levels, edge) for side in beyond.T]
-    return replace(tails, excesses=np.array(sides))
+    median, anchors = inner[:, inner.shape[1] // 2], inner.T[[0, -1]]
+    arms = np.average(np.abs(anchors - median) / scale, axis=1, weights=weights)
+    arms, sides = np.maximum(arms, settings.LEAST_ARM * (arms.max() or 1)), []
+    for sign, arm, anchor in zip((-1, 1), arms, anchors, strict=True):
+        own = warp if warp and sign * warp.bend > 0 else None
+        side = Side(sign, own, arm, *_LEVEL, np.empty(0))
+        sides.append(_fit_side(side, (median, anchor, scale), y, weights))
+    return Tails(*sides)
