@@ -35,6 +35,7 @@ def test_readme():
 def test_intervals():
     guide = run("guides/intervals.md")
     assert 0.8 < guide.coverage < 0.99
+    assert np.all(np.diff(guide.half) < np.diff(guide.intervals))
     assert 0.8 < guide.mapie_coverage < 0.99
     assert np.all((guide.losses > 5) & (guide.losses < 15))
 
@@ -50,6 +51,25 @@ def test_growth():
     guide = run("guides/growth.md")
     assert guide.table.loc[2, 0.5] == pytest.approx(32.5, rel=0.03)
     assert guide.z_score[0] == pytest.approx(np.log(37.5 / 32.5) / 0.14, abs=0.25)
+    assert 3.5 < guide.z_score[1] < np.inf and np.isnan(guide.z_score[2])
+
+
+def test_claims():
+    guide = run("guides/claims.md")
+    assert np.abs(guide.chance - (1 - np.exp(-guide.rate[3000:]))).mean() < 0.04
+    truth = (1 - np.exp(-guide.rate)) * 0.08 * guide.policies.value * np.exp(0.5)
+    assert guide.premium.mean() == pytest.approx(truth.mean(), rel=0.15)
+    assert np.corrcoef(guide.premium, truth[3000:])[0, 1] > 0.7
+    assert np.all(guide.tail_value_at_risk > guide.value_at_risk)
+    assert guide.balance == pytest.approx(1, abs=0.01)
+    assert guide.total.mean() == pytest.approx(guide.law.mean().sum(), rel=0.02)
+    assert 0.005 < guide.exceeded < 0.016
+
+
+def test_the_distribution():
+    page = run("distribution.md")
+    assert np.array_equal(page.far, page.law.quantile([0.001, 0.999]))
+    assert np.abs(page.law.mean() / np.exp(page.X[1000:, 0] + 0.125) - 1).mean() < 0.05
 
 
 def test_risk():
