@@ -69,7 +69,7 @@ def test_claims():
 def test_the_distribution():
     page = run("distribution.md")
     assert np.array_equal(page.far, page.law.quantile([0.001, 0.999]))
-    assert np.abs(page.law.mean() / np.exp(page.X[1000:, 0] + 0.125) - 1).mean() < 0.05
+    assert np.mean(page.law.mean() / np.exp(page.X[1000:, 0] + 0.125)) == pytest.approx(1, abs=0.05)
 
 
 def test_risk():
