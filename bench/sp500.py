@@ -2,7 +2,8 @@
 
     python bench/sp500.py --data sp500.csv.gz
 
-Each year from 2007 is forecast, one day ahead, by models fitted to all earlier years.
+Each year from 2007 is forecast, one day ahead, by models fitted to all earlier years. kertile
+sees only the dates and the raw returns, and takes in each day by `partial_fit`.
 """
 
 import argparse
@@ -18,58 +19,32 @@ from data import Array, mean_loss
 from kertile import risk
 
 TAILS = (0.01, 0.025)
-FIRST_YEAR = 2007
-WARM_UP_DAYS = 60
 
 
-def volatility_and_features(returns: pd.Series) -> tuple[pd.Series, pd.DataFrame]:
-    """Return a rough volatility for each day and the inputs, both known the evening before."""
-
-    def recent(values: pd.Series, halflife: float) -> pd.Series:
-        return values.ewm(halflife=halflife).mean().shift()
-
-    squares, falls = returns**2, 2 * returns.clip(upper=0) ** 2
-    volatility = np.sqrt((recent(squares, 20) + recent(falls, 7)) / 2)
-    features = {
-        "level": np.log(volatility),
-        "week": np.sqrt(recent(squares, 3)) / volatility,
-        "year": np.sqrt(recent(squares, 120)) / volatility,
-        "trend": recent(returns, 5) / volatility,
-    }
-    return volatility[WARM_UP_DAYS:], pd.DataFrame(features)[WARM_UP_DAYS:]
+def kertile_year(returns: pd.Series, year: int, tails: list[float]) -> Array:
+    X, years = returns.index.to_frame(index=False), returns.index.year
+    model, forecasts = risk.TailRisk(tails).fit(X[years < year], returns[years < year]), []
+    for day in np.flatnonzero(years == year):
+        forecasts.append(model.predict(X.iloc[[day]])[0])
+        model.partial_fit(X.iloc[[day]], returns.iloc[[day]])
+    return np.array(forecasts)
 
 
-def kertile_year(returns: pd.Series, year: int, tail: float) -> Array:
-    volatility, X = volatility_and_features(returns)
-    past, coming = X.index.year < year, X.index.year == year
-    model = risk.TailRisk(tail).fit(X[past], (returns[X.index] / volatility)[past])
-    return model.predict(X[coming]) * volatility[coming].to_numpy()[:, None]
-
-
-def filtered_year(returns: pd.Series, year: int, tail: float) -> Array:
-    """Scale the past's empirical tail by the rough volatility: kertile's set-up, less kertile."""
-    volatility, _ = volatility_and_features(returns)
-    years = volatility.index.year
-    past = (returns[volatility.index] / volatility)[years < year]
-    quantile = past.quantile(tail)
-    return np.outer(volatility[years == year], [quantile, past[past <= quantile].mean()])
-
-
-def garch_year(returns: pd.Series, year: int, tail: float, asymmetry: int = 0) -> Array:
+def garch_year(returns: pd.Series, year: int, tails: list[float], asymmetry: int = 0) -> Array:
     model = arch_model(returns, p=1, o=asymmetry, q=1, dist="t")
     fit = model.fit(last_obs=f"{year}-01-01", disp="off")
     variance = fit.forecast(start=0).variance["h.1"].shift()[returns.index.year == year]
     freedom = [fit.params["nu"]]
-    quantile = model.distribution.ppf(tail, freedom)
-    shortfall = model.distribution.partial_moment(1, float(quantile), freedom) / tail
-    return fit.params["mu"] + np.outer(np.sqrt(variance), [quantile, shortfall])
+    quantiles = [float(model.distribution.ppf(tail, freedom)) for tail in tails]
+    moments = [model.distribution.partial_moment(1, value, freedom) for value in quantiles]
+    pairs = np.column_stack([quantiles, np.divide(moments, tails)])
+    return fit.params["mu"] + np.multiply.outer(np.sqrt(variance.to_numpy()), pairs)
 
 
-METHODS: dict[str, Callable[[pd.Series, int, float], Array]] = {
+METHODS: dict[str, Callable[[pd.Series, int, list[float]], Array]] = {
     "kertile": kertile_year,
     "garch": garch_year,
     "gjr_garch": partial(garch_year, asymmetry=1),
-    "filtered": filtered_year,
 }
 
 
@@ -89,16 +64,18 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="a CSV file of date and y, in %%")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--tails", nargs="+", type=float, default=TAILS)
+    parser.add_argument("--years", nargs="+", type=int, default=range(2007, 2019))
     options = parser.parse_args()
     returns = pd.read_csv(options.data, parse_dates=["date"], index_col="date").y
-    tested = returns[returns.index.year >= FIRST_YEAR]
-    results = {}
-    for tail in options.tails:
-        for method in options.methods:
-            years = [METHODS[method](returns, year, tail) for year in tested.index.year.unique()]
-            results[tail, method] = backtest(tested.to_numpy(), np.vstack(years), tail)
+    tested, results = returns[returns.index.year.isin(options.years)], {}
+    for method in options.methods:
+        found = np.vstack(
+            [METHODS[method](returns, year, list(options.tails)) for year in options.years]
+        )
+        for index, tail in enumerate(options.tails):
+            results[tail, method] = backtest(tested.to_numpy(), found[:, index], tail)
     print(f"{len(tested):,} days")
-    print(pd.DataFrame(results).T.to_string(float_format="{:.5f}".format))
+    print(pd.DataFrame(results).T.sort_index().to_string(float_format="{:.5f}".format))
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def test_held_out_effects_match_refits(fold_count):
         rest = folds != folds[row]
         coef = np.linalg.solve(prior[rest][:, rest] + np.diag(noise[rest]), prior[row, rest])
         expected.append([coef @ centred[rest], prior[row, row] - coef @ prior[row, rest]])
-    validation = Validation([], False, False, False, None, folds, own, 1.0)
+    validation = Validation([], False, False, False, None, folds, own, 1.0, own)
     assert_allclose(effects.held_out(validation), np.transpose(expected), atol=1e-4)
     if fold_count is None:
         assert_allclose(effects.without_own_row(), np.transpose(expected), atol=1e-4)

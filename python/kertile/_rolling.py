@@ -256,6 +256,8 @@ def _last_step(model: Any) -> Any:
 
 def _question(fitted: Any) -> tuple[Array, Kind]:
     if isinstance(fitted, TailRisk):
+        if np.ndim(fitted.tail):
+            raise ValueError(f"backtest judges one tail at a time; got tail={fitted.tail!r}.")
         side: Kind = "lower" if fitted.side == "lower" else "upper"
         return np.ravel(fitted.estimator_.levels_)[:1], side
     return np.ravel(fitted.levels_), fitted._loss.name

@@ -8,9 +8,9 @@ from kertile._estimators.fitted_levels import FittedLevels
 from kertile._estimators.history import start_history
 from kertile._estimators.intervals import QuantileMixin
 from kertile._estimators.summary import SummarisedRegressor
-from kertile._estimators.targets import per_target
+from kertile._estimators.targets import draft_of, per_target
 from kertile._inputs.clipping import clip_bounds
-from kertile._inputs.data import TrainingData
+from kertile._inputs.data import TrainingData, check_size
 from kertile._inputs.time import choose_time
 from kertile._losses import EXPECTILE, QUANTILE
 from kertile._model import settings
@@ -82,10 +82,19 @@ class BaseRegressor(SummarisedRegressor):
         self._check_fitted()
         return self._evaluate(self._read_features(X, reset=False))[1]
 
-    def _fit(self, data: TrainingData, splitter: Splitter) -> None:
+    def _time_column(self, X: Array) -> int | None:
         kinds = [column.kind for column in self._schema_]
+        return choose_time(self.time, getattr(self, "feature_names_in_", None), kinds, X)
+
+    def _finds_time(self, X: Table) -> bool:
+        """Would a fit on X have a time column?"""
+        draft = draft_of(self)
+        check_size(X)
+        return draft._time_column(draft._read_features(X, reset=True)) is not None
+
+    def _fit(self, data: TrainingData, splitter: Splitter) -> None:
+        kinds, time = [column.kind for column in self._schema_], self._time_column(data.X)
         names = getattr(self, "feature_names_in_", None)
-        time = choose_time(self.time, names, kinds, data.X)
         self.time_ = time if names is None or time is None else names[time]
         given, self.clip_ = data, clip_bounds(self.clip, data, self._clip_reach, time)
         data, validation = plan_validation(self.cv, data, np.equal(kinds, "category"), splitter)

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from kertile._backtests import side_sign
+from kertile._backtests import check_tail, side_sign
 from kertile._estimators.regressor import QuantileRegressor
 from kertile._estimators.saved import Saved
-from kertile._parameters import check_probability
+from kertile._parameters import check_levels
 from kertile._types import Array, Names, Seed, Splits, Table
 from kertile._validation.forward import ForwardSplit
 from kertile.metrics import d2_score
@@ -25,20 +25,23 @@ class TailRisk(Saved, home="kertile.risk"):
 
     Parameters
     ----------
-    tail : float, default=0.025
+    tail : float or sequence of floats, default=0.025
         The probability of a breach, at most 0.5.
     side : {"lower", "upper"}, default="lower"
         Where the bad outcomes are: "lower" for returns, "upper" for losses or claims.
+    time : "auto", None, str or int, default="auto"
+        The column of dates. With one, the model follows the volatility of its own recent errors:
+        give it each new day by `partial_fit`.
     cv : None, int, splitter or list of splits, default=None
-        None validates forward in time, in five steps, so give the rows in time order. Rows with
-        the same label in `groups`, such as a date, stay together.
+        Without a time column, None validates forward in five steps, so give the rows in time
+        order. Rows with the same label in `groups`, such as a date, stay together.
     cache_size, n_jobs, random_state, verbose
         As for `QuantileRegressor`.
 
     Attributes
     ----------
     estimator_ : QuantileRegressor
-        Its level is the value at risk. It has `feature_importances_` and `novelty`.
+        Its levels are those of the values at risk. It has `feature_importances_` and `novelty`.
     """
 
     estimator_: QuantileRegressor
@@ -46,9 +49,10 @@ class TailRisk(Saved, home="kertile.risk"):
 
     def __init__(
         self,
-        tail: float = 0.025,
+        tail: ArrayLike = 0.025,
         side: str = "lower",
         *,
+        time: str | int | None = "auto",
         cv: Splits = None,
         cache_size: float = 1024,
         n_jobs: int | None = -1,
@@ -57,6 +61,7 @@ class TailRisk(Saved, home="kertile.risk"):
     ) -> None:
         self.tail = tail
         self.side = side
+        self.time = time
         self.cv = cv
         self.cache_size = cache_size
         self.n_jobs = n_jobs
@@ -71,21 +76,21 @@ class TailRisk(Saved, home="kertile.risk"):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Fit the tail, and return the estimator. If it fails, nothing has changed."""
-        tail, sign = check_probability("tail", self.tail), side_sign(self.side)
-        if tail > 0.5:
-            raise ValueError(
-                f"tail is the probability of a breach, at most 0.5; got {tail:g}. For a "
-                f"{100 * tail:g}% value at risk, pass tail={1 - tail:g} and choose the side."
-            )
-        self.estimator_ = QuantileRegressor(
-            [tail if sign > 0 else 1 - tail],
-            cv=ForwardSplit() if self.cv is None else self.cv,
+        tails = np.array([check_tail(tail) for tail in check_levels("tail", self.tail).tolist()])
+        levels = tails if side_sign(self.side) > 0 else 1 - tails
+        model = QuantileRegressor(
+            levels,
+            time=self.time,
+            cv=self.cv,
             clip=None,
             cache_size=self.cache_size,
             n_jobs=self.n_jobs,
             random_state=self.random_state,
             verbose=self.verbose,
-        ).fit(X, y, sample_weight, groups)
+        )
+        if self.cv is None and not model._finds_time(X):
+            model.cv = ForwardSplit()
+        self.estimator_ = model.fit(X, y, sample_weight, groups)
         self._shares_ = np.empty(0)
         return self
 
@@ -97,14 +102,18 @@ class TailRisk(Saved, home="kertile.risk"):
         return self
 
     def predict(self, X: Table) -> Array:
-        """Return the value at risk and the expected shortfall, as the columns of shape `(n, 2)`."""
+        """Return the value at risk and the expected shortfall, as the columns of shape `(n, 2)`.
+
+        For a sequence of k tails, the shape is `(n, k, 2)`.
+        """
         check_is_fitted(self)
         if not len(self._shares_):
-            law = self.estimator_.predict_distribution(X)
-            level = np.ravel(self.estimator_.levels_)[0]
+            law, levels = self.estimator_.predict_distribution(X), self._levels()
             side: Literal["lower", "upper"] = "lower" if side_sign(self.side) > 0 else "upper"
-            shortfall = law.shortfall(min(level, 1 - level), side)
-            return np.column_stack([law.quantile(level), shortfall])
+            tails = np.minimum(levels, 1 - levels)
+            shortfalls = np.column_stack([law.shortfall(tail, side) for tail in np.ravel(tails)])
+            values = law.quantile(levels)
+            return np.stack([values, shortfalls.reshape(values.shape)], axis=-1)
         quantiles = self.estimator_.predict(X)
         value_at_risk = quantiles[:, 0]
         beyond = (quantiles[:, 1:] - value_at_risk[:, None]) @ self._shares_
@@ -112,9 +121,12 @@ class TailRisk(Saved, home="kertile.risk"):
 
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the D² of the value at risk, under the pinball loss."""
-        value_at_risk = self.predict(X)[:, 0]
-        level = np.asarray(self.estimator_.levels_)[0]
-        return d2_score(y, value_at_risk, levels=level, sample_weight=sample_weight)
+        value_at_risk = self.predict(X)[..., 0]
+        return d2_score(y, value_at_risk, levels=self._levels(), sample_weight=sample_weight)
+
+    def _levels(self) -> Array:
+        levels = np.ravel(self.estimator_.levels_)
+        return levels if np.ndim(self.tail) else levels[0]
 
     def summary(self) -> str:
         """Return a text that says how the data were read, and how held-out rows were met."""

@@ -74,6 +74,8 @@ def lend_part_names() -> None:
 def migrate(state: Record) -> Record:
     """Return an estimator's attributes, with each fitted one as its record."""
     state = {name: part for name, part in state.items() if name != "_format"}
+    if "lam" not in state:  # All but the SVRs have gained this parameter.
+        state["time"] = "auto"
     if "_x_scaling_" in state:
         state["_x_scaling_"] = vars(state["_x_scaling_"])
         state["_search_"] = None
@@ -86,7 +88,7 @@ def migrate(state: Record) -> Record:
         model, scaling, encoding = (
             state.pop(name, None) for name in ("_model_", "_y_scaling_", "_encoding_")
         )
-        state |= {"time": "auto", "time_": None, "_history_": None, "_report_": None}
+        state |= {"time_": None, "_history_": None, "_report_": None}
         state["_model_"] = {
             "constants": state.pop("_constants_"),
             "stages": model and _stages(model, scaling, encoding),

@@ -194,7 +194,9 @@ def _judge(errors: Array, variance: Array, noise: Array) -> tuple[Array, Array]:
     squares = np.r_[errors**2 / (variance + noise) / _NORMAL_MEDIAN, np.ones(settings.LEAST_ROWS)]
     unit = np.sqrt(max(np.median(squares), 1))
     reach = 2 * settings.LARGEST_RATIO * unit * np.sqrt(variance + noise)
-    return outlier_factors(errors / unit, variance, noise), errors - np.clip(errors, -reach, reach)
+    return outlier_factors(
+        errors / unit, variance, noise, settings.PILOT_DEGREES
+    ), errors - np.clip(errors, -reach, reach)
 
 
 def _resized(stages: Stages, rows: NewRows, question: Question, threads: int) -> Band:
