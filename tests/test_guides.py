@@ -40,11 +40,11 @@ def test_intervals():
     assert np.all((guide.losses > 5) & (guide.losses < 15))
 
 
-def test_energy():
-    guide = run("guides/energy.md")
-    assert np.all(np.diff(guide.percentiles) >= 0)
-    assert (guide.percentiles.min(), guide.percentiles.max()) == (0, 1)
-    assert guide.skill > 0.6
+def test_forecasting():
+    guide = run("guides/forecasting.md")
+    widths = np.log(guide.forecast[:, -1] / guide.forecast[:, 0]).reshape(3, -1)
+    assert np.all(widths[:, -7:].mean(axis=1) > 1.3 * widths[:, :7].mean(axis=1))
+    assert metrics.interval_coverage(guide.y[~guide.past], guide.forecast[:, [0, -1]]) > 0.75
 
 
 def test_growth():

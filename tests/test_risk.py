@@ -147,3 +147,22 @@ def test_the_true_pair_minimises_the_joint_loss():
         assert loss(truth + step) > loss(truth)
     with pytest.raises(ValueError, match="negative for side='lower'"):
         loss(-truth)
+
+
+def test_from_dates_alone_several_tails_follow_the_volatility():
+    random, variances, returns = np.random.default_rng(0), [1.0], []
+    for shock in random.normal(size=1560):
+        returns.append(np.sqrt(variances[-1]) * shock)
+        variances.append(
+            0.02 + 0.87 * variances[-1] + (0.2 * (shock < 0) + 0.02) * returns[-1] ** 2
+        )
+    X, tails = pd.DataFrame({"day": pd.bdate_range("2010", periods=1560)}), np.array([0.025, 0.1])
+    model, found = TailRisk(tails, n_jobs=1).fit(X[:1200], returns[:1200]), []
+    for day in range(1200, 1560, 12):
+        found.append(model.predict(X[day : day + 1])[0])
+        model.partial_fit(X[day : day + 12], returns[day : day + 12])
+    exact = np.column_stack([stats.norm.ppf(tails), -stats.norm.pdf(stats.norm.ppf(tails)) / tails])
+    deviations = np.sqrt(variances[1200:1560:12])
+    misses = np.log(found / np.multiply.outer(deviations, exact))
+    assert np.all(np.abs(misses.mean(axis=0)) < 0.2)
+    assert np.all(misses.std(axis=0) < 0.5 * np.log(deviations).std())

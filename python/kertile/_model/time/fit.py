@@ -11,7 +11,7 @@ from kertile._model.inputs import InputMap, Sample
 from kertile._model.job import Job
 from kertile._model.location import HeldOut, fit_location
 from kertile._model.time.cycles import make_clock
-from kertile._model.time.forward import fit_growth, plan_forecasts
+from kertile._model.time.forward import fit_growth, make_forecasts
 from kertile._model.time.keys import Key, find_keys
 from kertile._model.time.layer import series_bounds
 from kertile._model.time.timeline import Dated, Timeline, fit_layers
@@ -33,12 +33,9 @@ class Trend:
     @property
     def stretches(self) -> Rows:
         """Number the rows by the part of the forecast times that they lie in."""
-        runs = periods(self.rows) / (periods(self.rows).max() + 1)
-        return (
-            (runs - settings.LEAST_HISTORY).clip(0)
-            / (1 - settings.LEAST_HISTORY)
-            * settings.STRETCHES
-        ).astype(np.intp)
+        runs, first = periods(self.rows), settings.LEAST_HISTORY
+        shares = np.maximum(runs / (runs.max() + 1) - first, 0) / (1 - first)
+        return (shares * settings.STRETCHES).astype(np.intp)
 
 
 def take_off_trend(
@@ -67,14 +64,6 @@ def take_off_trend(
     return Trend(time, keys, rows, warp, skew, values), sample, job
 
 
-def _variance_at(variances: Array, horizons: Array, horizon: float) -> float:
-    """Return a high one among the longest forecasts that go no further than this."""
-    near = horizons <= max(horizon, horizons.min())
-    return float(
-        np.quantile(variances[near & (horizons >= np.quantile(horizons[near], 0.8))], 0.75)
-    )
-
-
 def fit_timeline(
     trend: Trend,
     left: Array,
@@ -92,47 +81,33 @@ def fit_timeline(
     location = fit_location(None, replace(rows, pulled_in=left))
     values = left + trend.values - location.predict(estimate)
     layers, inside = fit_layers(dated, values[:, None], settings.TIME_STEPS, threads)
-    usual = float(np.median(inside.variance))
-
-    picked, origins = plan_forecasts(dated.times[complete], np.unique(dated.times))
-    picked, runs = complete[picked], periods(dated)
-    found = layers.replay(
-        [series[picked] for series in dated.series], dated.times[picked], origins, threads
-    )
-    horizons = dated.times[picked] - origins
-    settled = _variance_at(found.variance, horizons, dated.clock.span / settings.PERIODS)
-    errors, bounds = layers.layers[-1].errors, series_bounds(layers.layers[-1].knots.series)
+    forecasts = make_forecasts(layers, dated, complete, threads)
+    own = layers.layers[-1]
     timeline = Timeline(
-        trend.column,
-        trend.keys,
-        layers,
-        location,
-        usual,
-        settled,
-        1.0,
-        fit_volatility(errors, bounds),
+        column=trend.column,
+        keys=trend.keys,
+        layers=layers,
+        location=location,
+        usual=float(np.median(inside.variance)),
+        settled=forecasts.variance_at(dated.clock.span / settings.PERIODS),
+        growth=1.0,
+        volatility=fit_volatility(own.errors, series_bounds(own.knots.series)),
     )
-    replayed = found, dated.series[-1][picked], dated.times[picked], origins, horizons
-    misses = (values[picked] - found.mean) / timeline.timing(*replayed).unit
-    windows = settings.FORECAST_WINDOWS * dated.clock.span / horizons * len(trend.keys[-1].values)
-    shares, windows = (
-        1 - np.minimum(settled / found.variance, 1),
-        np.minimum(windows, len(np.unique(picked))),
+    past, future = fit_growth(timeline, forecasts, values)
+    timing, picked, runs = (
+        forecasts.timing(replace(timeline, growth=past)),
+        forecasts.rows,
+        periods(dated),
     )
-    past, future = fit_growth(misses, shares, windows)
-    timing, forecasts = replace(timeline, growth=past).timing(*replayed), rows[picked]
+    rows = replace(
+        rows[picked],
+        known=timeline.add(rows.known[picked], timing, unwarp),
+        weights=(rows.weights[picked] / np.bincount(picked)[picked]) * timing.settled**2,
+        clusters=runs[picked],
+    )
 
     # A forecast adds the centre of all rows, so the layers must end on what that one leaves.
     last = np.flatnonzero(runs == runs.max())
     moves = location.trust * (estimate.value[last] - in_sample(last))
-    timeline = replace(
-        timeline,
-        growth=future,
-        layers=layers.moved(dated.series[-1][last], dated.times[last], moves),
-    )
-    return timeline, replace(
-        forecasts,
-        known=timeline.add(forecasts.known, timing, unwarp),
-        weights=forecasts.weights / np.bincount(picked)[picked] * timing.settled**2,
-        clusters=runs[picked],
-    )
+    layers = layers.moved(dated.series[-1][last], dated.times[last], moves)
+    return replace(timeline, growth=future, layers=layers), rows

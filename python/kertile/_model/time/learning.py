@@ -93,6 +93,29 @@ class _Objective:
         value += cost + (self.freedom * logarithms[-1] + mix @ within) / 2
         return value, np.r_[np.r_[by_term, by_noise] + pull, -(coef @ self.columns + within)[1:]]
 
+    def improve(self, start: Array, steps: int) -> list[Array]:
+        """Return better logarithms, and the slopes."""
+        # The noise and the slopes are far better known than the amplitudes, and take shorter steps.
+        count, rows = len(self.middles), 1 + 10 * self.freedom / len(self.columns)
+        changes = np.sum(np.diff(self.columns, axis=0) ** 2, axis=0) + self.scatter.diagonal()
+        noise = np.exp(self.middles[-1]) / settings.NOISE_SHARE
+        units = np.r_[
+            np.ones(count - 1), rows**-0.5 / 3, 3 * np.sqrt(noise / (changes[1:] + 1e-18))
+        ]
+        free = np.full(len(units) - count, np.inf)
+        low = np.r_[self.middles - settings.TIME_REACH, -free]
+        low[count - 1] = max(low[count - 1], np.log(settings.ROUNDING_NOISE))
+        bounds = Bounds(low / units, np.r_[self.middles + settings.TIME_REACH / 2, free] / units)
+
+        def scaled(vector: Array) -> tuple[float, Array]:
+            value, slopes = self(vector * units)
+            return value, slopes * units
+
+        options = {"maxfun": steps, "maxiter": steps, **settings.TIME_OPTIMISER}
+        first = np.r_[start, np.zeros(len(free))] / units
+        found = minimize(scaled, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        return np.split(found.x * units, [count])
+
 
 def learn_layer(
     clock: Clock,
@@ -121,39 +144,7 @@ def learn_layer(
         terms, knots[some], timed, means[some], scatter, freedom, middles, threads
     )
 
-    # The noise and the slopes are far better known than the amplitudes, so they take shorter steps.
-    sizes = np.sqrt(np.sum(np.diff(means[some, 1:], axis=0) ** 2, axis=0) + scatter.diagonal()[1:])
-    units = np.r_[
-        np.ones(len(middles) - 1),
-        (1 + freedom / len(some) * 10) ** -0.5 / 3,
-        3 * np.sqrt(noise) / (sizes + 1e-9),
-    ]
-    first, low, high = np.tile([[0], [-np.inf], [np.inf]], len(units))
-    reach = settings.TIME_REACH
-    low[: len(middles)], high[: len(middles)] = middles - reach, middles + reach / 2
-    low[len(middles) - 1] = max(low[len(middles) - 1], np.log(settings.ROUNDING_NOISE))
-    first[: len(middles)] = middles if start is None else start
-
-    def scaled(vector: Array) -> tuple[float, Array]:
-        value, slopes = objective(vector * units)
-        return value, slopes * units
-
-    options = {
-        "maxfun": steps,
-        "maxiter": steps,
-        "maxcor": 30,
-        "ftol": 0,
-        "gtol": settings.TIME_TOLERANCE,
-    }
-    found = minimize(
-        scaled,
-        first / units,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(low / units, high / units),
-        options=options,
-    )
-    logarithms, slopes = np.split(found.x * units, [len(middles)])
+    logarithms, slopes = objective.improve(middles if start is None else start, steps)
     amplitudes = np.exp(logarithms)
     knots = Knots(knots.series, knots.times, means @ np.r_[1, -slopes], knots.weights)
     layer = Layer(terms.weighted(amplitudes[:-1]), amplitudes[-1], knots)
