@@ -76,10 +76,8 @@ def one_panel(series: int, steps: int, unit: str, column: str | None, threads: i
     fit = seconds(lambda: model.fit(X[past], y[past]))
     band = model.predict(X[~past])
     covered = np.mean((band[:, 0] < y[~past]) & (y[~past] < band[:, -1]))
-    print(
-        f"| {series:,} | {steps:,} | {column} | {fit:.1f} | {peak_megabytes():,.0f} | {covered:.3f} |",
-        flush=True,
-    )
+    figures = f"{fit:.1f} | {peak_megabytes():,.0f} | {covered:.3f}"
+    print(f"| {series:,} | {steps:,} | {column} | {figures} |", flush=True)
 
 
 def by_series(threads: int) -> None:

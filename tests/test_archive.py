@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pickle
+import sys
 import zipfile
 
 import numpy as np
@@ -77,6 +78,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, error, monkeyp
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has other links and permissions")
 def test_saving_keeps_a_link_and_the_permissions(path):
     path.chmod(0o600)
     (link := path.with_name("latest.zip")).symlink_to(path)
