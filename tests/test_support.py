@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import stats
 
-from kertile._model.support import find_atoms, sign_bounds, snap
+from kertile._model.support import find_atoms, sign_bounds
 
 NORMAL = stats.norm.ppf((np.arange(1000) + 0.5) / 1000)
 UNBOUNDED = (-np.inf, np.inf)
@@ -17,15 +17,6 @@ def test_only_a_discrete_target_has_atoms():
     assert_array_equal(find_atoms(counts), sorted(set(counts)))
     for y in NORMAL, NORMAL.round(3), np.maximum(NORMAL, 1):
         assert len(find_atoms(y)) == 0
-
-
-def test_quantiles_among_the_atoms_move_to_the_nearest():
-    atoms = np.array([-1, 0, 0.1, 5])
-    quantiles = np.random.default_rng(0).uniform(-1, 5, (200, 3))
-    nearest = atoms[np.abs(quantiles[..., None] - atoms).argmin(axis=2)]
-    assert_array_equal(snap(quantiles, atoms), nearest)
-    assert_array_equal(snap(np.array([-1.2, -1, 5, 5.2]), atoms), [-1.2, -1, 5, 5.2])
-    assert_array_equal(snap(quantiles, atoms[:0]), quantiles)
 
 
 @each_sign

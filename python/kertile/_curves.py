@@ -70,7 +70,7 @@ class Curves:
     def at(self, scores: Array) -> Array:
         """Return the values at the levels with these normal scores."""
         grid = ndtri(self.levels)
-        places = np.clip(np.searchsorted(grid, scores, "right") - 1, 0, len(grid) - 2)
+        places = grid[1:-1].searchsorted(scores, "right")
         if len(scores) == 1 and (grid[places] == scores).all():
             return self.knots[:, places[0]]
         t = np.clip((scores - grid[places]) / np.diff(grid)[places], 0, 1)

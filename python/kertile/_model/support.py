@@ -12,14 +12,6 @@ def find_atoms(y: Array) -> Array:
     return values if np.sum(counts == 1) <= settings.SINGLE_SHARE * len(y) else values[:0]
 
 
-def snap(quantiles: Array, atoms: Array) -> Array:
-    """Move each quantile that lies among the atoms to the nearest, as a true quantile would be."""
-    if not len(atoms):
-        return quantiles
-    nearest = atoms[np.searchsorted(atoms[:-1] / 2 + atoms[1:] / 2, quantiles)]
-    return np.where((atoms[0] < quantiles) & (quantiles < atoms[-1]), nearest, quantiles)
-
-
 def sign_bounds(y: Array, zeros: Array, residuals: Array, skew: float) -> tuple[float, float]:
     """Keep predictions on the targets' side of zero, if it is no chance that they all lie there.
 

@@ -101,30 +101,36 @@ class Side:
     def unwarp(self, values: Array) -> Array:
         return self.warp.invert(values) if self.warp else values
 
-    def arms(self, median: Array, anchor: Array, scale: Array) -> Array:
-        """A row's own arm shows a change of shape, and the usual one keeps it from vanishing."""
+    def place(self, median: Array, anchor: Array, scale: Array) -> tuple[Array, Array]:
+        """Return where each row's tail starts, and its arm.
+
+        A row's own arm shows a change of shape, and the usual one keeps it from vanishing.
+        """
         end = (anchor + median + self.sign * self.arm * scale) / 2
-        length = np.abs(self.unwarp(end) - self.unwarp(median))
-        length = np.maximum(length, np.spacing(np.abs(median) + 1e-200))
-        least, usual, greatest = self.span
-        return length * np.exp(self.tilt * (np.clip(anchor, least, greatest) - usual))
+        middle, start, end = self.unwarp(np.array([median, anchor, end]))
+        arms = np.maximum(np.abs(end - middle), np.spacing(np.abs(middle) + 1e-200))
+        if self.tilt:
+            least, usual, greatest = self.span
+            arms *= np.exp(self.tilt * (np.clip(anchor, least, greatest) - usual))
+        return start, arms
 
     def beyond(self, median: Array, anchor: Array, scale: Array) -> Array:
         """Return the further quantiles of each row, going outwards."""
-        reach = self.sign * self.arms(median, anchor, scale)[:, None] * self.excesses
-        quantiles = self.unwarp(anchor)[:, None] + reach
+        start, arms = self.place(median, anchor, scale)
+        quantiles = start[:, None] + arms[:, None] * (self.sign * self.excesses)
         return self.warp.apply(quantiles) if self.warp else quantiles
 
 
 def _fit_side(side: Side, given: tuple[Array, Array, Array], y: Array, weights: Array) -> Side:
     _, anchor, scale = given
-    misses = side.sign * (side.unwarp(y) - side.unwarp(anchor))
-    span, tilt = _fit_tilt(anchor, misses / side.arms(*given), weights)
+    start, arms = side.place(*given)
+    misses = side.sign * (side.unwarp(y) - start)
+    span, tilt = _fit_tilt(anchor, misses / arms, weights)
     side = replace(side, span=span, tilt=tilt)
     # The prior is for the warped target.
     end = anchor + settings.USUAL_EXCESS * side.sign * side.arm * scale
-    arms = side.arms(*given)
-    usual = np.median(np.abs(side.unwarp(end) - side.unwarp(anchor)) / arms)
+    arms = side.place(*given)[1]
+    usual = np.median(np.abs(side.unwarp(end) - start) / arms)
     return replace(side, excesses=_fit_excesses(misses / arms, weights, usual or 1.0))
 
 
