@@ -34,7 +34,7 @@ def fit_ahead(
 ) -> tuple[Trial, tuple[float, float]] | None:
     """Its kernel sees only the cycles of the time. A timeline forecasts what that leaves."""
     dated = np.flatnonzero(within.input_map.encoding.known(data.X, time))
-    job = replace(job, validation=job.validation.afresh(dated))
+    job = replace(job, validation=job.validation.afresh(dated), random=job.random.spawn(1)[0])
     if len(np.unique(data.X[dated, time])) < LEAST_TIMES:
         return None
     if not (table := encode(data.take(dated), kinds, time, job, within.scaling)):
