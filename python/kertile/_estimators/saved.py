@@ -44,7 +44,8 @@ class Saved(BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, for `kertile.load`. If that fails, an old file stays whole.
 
-        The file is a zip of JSON and arrays. It holds the training rows, in a scaled form.
+        The file is a zip of JSON and arrays. It holds the training rows, in a scaled form, and
+        as they came if a Regressor has fewer than 1,000.
         """
         write_archive(path, self._file_record())
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from kertile._model import settings
-from kertile._model.spread import Steps, _place_steps
+from kertile._model.spread import Steps, place_steps
 from kertile._types import Array
 
 
@@ -24,7 +24,7 @@ def fit_additive(
 ) -> tuple[Additive, Array]:
     """Also return each row's value as it would be without it. Weights count independent rows."""
     count = features.shape[1]
-    steps = _place_steps(features, np.full(count, settings.OTHER_STEP))
+    steps = place_steps(features, np.full(count, settings.OTHER_STEP))
     basis, terms = steps.basis(features), np.r_[0, 1 + np.arange(count), 1 + count + steps.owners]
     mean = np.average(y, weights=weights)
     variance = 1.0 if logistic else np.average((y - mean) ** 2, weights=weights) + 1e-24

@@ -14,7 +14,7 @@ from kertile._model.model import Model
 from kertile._model.outliers import pull_in_outliers
 from kertile._model.report import Trial
 from kertile._model.steps import encode, finish, fit_centred, unwarp_of
-from kertile._model.time.ahead import fit_ahead
+from kertile._model.time.ahead import Within, fit_ahead
 from kertile._types import Array
 from kertile._validation.order import serial_runs
 
@@ -31,41 +31,48 @@ class Fitted(NamedTuple):
 def fit_model(data: TrainingData, kinds: list[Kind], time: int | None, job: Job) -> Fitted:
     """The rows are in the order of their targets, and none is a copy of another."""
     constants = job.question.loss.sample_levels(data.y, data.weights, job.question.levels)
-    if (table := encode(data, kinds, None, job)) is None:
+    job = job.taking(1 if time is None else 0.5)
+    if (found := _fit_within(data, kinds, time is None, job)) is None:
         return Fitted(Model(constants, None, None), np.zeros(len(kinds)), (-np.inf, np.inf), [])
+    within, importances, bounds = found
+    trial = within.trial
+
+    # The same again for other times than these, when a target may come nearer to 0 than ever.
+    if time is None or not (later := fit_ahead(data, kinds, time, within, job)):
+        return Fitted(Model(constants, trial.stages, None), importances, bounds, [trial])
+    ahead, signs = later
+    low = 0.0 if min(bounds[0], signs[0]) > 0 else -np.inf
+    high = 0.0 if max(bounds[1], signs[1]) < 0 else np.inf
+    model = Model(constants, trial.stages, ahead.stages)
+    return Fitted(model, importances, (low, high), [trial, ahead])
+
+
+def _fit_within(
+    data: TrainingData, kinds: list[Kind], is_timeless: bool, job: Job
+) -> tuple[Within, Array, tuple[float, float]] | None:
+    """Also return the importances and the bounds. None if the inputs can say nothing."""
+    if (table := encode(data, kinds, None, job)) is None:
+        return None
 
     # Outliers.
     pulled_in = pull_in_outliers(table.sample, job.resources.threads)
     table = replace(table, sample=replace(table.sample, y=pulled_in))
 
     # Kernel and centre. Rows that turn out to be in time order are held out by runs.
-    job = job.taking(1 if time is None else 0.5)
     centred = fit_centred(table, learn_kernel(table.sample, job), job)
     errors = centred.warp.apply(pulled_in[centred.rows.origins]) - centred.rows.known.estimate.value
-    if time is None and (runs := serial_runs(job.validation, data.y, errors)) is not None:
+    if is_timeless and (runs := serial_runs(job.validation, data.y, errors)) is not None:
         job = replace(job, validation=job.validation.by_runs(runs))
         table = replace(table, sample=replace(table.sample, groups=runs, clusters=runs))
         centred = fit_centred(table, learn_kernel(table.sample, job.taking(0)), job.taking(0))
 
     # Band.
     rows = centred.rows[centred.complete]
-    trial, bounds = finish(
-        table, centred, rows, fit_location(unwarp_of(centred, job), rows), None, job
-    )
-
-    # The same again for other times than these.
-    ahead, trials = None, [trial]
-    if time is not None and (
-        found := fit_ahead(data, kinds, time, table, centred.learned.kernel.skew, job)
-    ):
-        ahead, signs, trials = found[0].stages, found[1], [trial, found[0]]
-        bounds = (
-            0.0 if min(bounds[0], signs[0]) > 0 else -np.inf,
-            0.0 if max(bounds[1], signs[1]) < 0 else np.inf,
-        )
+    location = fit_location(unwarp_of(centred, job), rows)
+    trial, bounds = finish(table, centred, rows, location, None, job)
 
     importances, encoding = np.zeros(len(kinds)), table.input_map.encoding
     np.add.at(importances, encoding.owners, centred.shares)
     importances[encoding.labelled] += centred.label_shares + centred.effects.priors()
-    model = Model(constants, trial.stages, ahead)
-    return Fitted(model, importances / importances.sum(), bounds, trials)
+    within = Within(trial, pulled_in, centred.learned.kernel.skew)
+    return within, importances / importances.sum(), bounds

@@ -63,7 +63,7 @@ def deviance(sizes: Array, spread: Array) -> Array:
     return np.log(spread) + np.minimum(ratio, largest) + beyond
 
 
-def _place_steps(features: Array, narrowest: Array) -> Steps:
+def place_steps(features: Array, narrowest: Array) -> Steps:
     shares = np.linspace(settings.KNOT_TAIL, 1 - settings.KNOT_TAIL, settings.SPREAD_STEPS + 1)
     knots = np.quantile(features, shares, axis=0).T
     gaps = np.diff(knots, axis=1)
@@ -84,7 +84,7 @@ def fit_spread(features: Array, narrowest: Array, rows: Sizes) -> tuple[Spread, 
 
     `narrowest` is the least width of a step, for each feature.
     """
-    steps, count, weights = _place_steps(features, narrowest), features.shape[1], rows.weights
+    steps, count, weights = place_steps(features, narrowest), features.shape[1], rows.weights
     basis = steps.basis(features)
     terms = np.concatenate([[0], 1 + np.arange(count), 1 + count + steps.owners])
     gram = (basis.T * weights) @ basis

@@ -91,8 +91,9 @@ def fit_centred(
     tested, estimate = fitted.rows, fitted.held_out
     shift, variance = (part[tested] for part in effects.held_out(job.validation))
     estimate = replace(estimate, value=estimate.value + shift + learned.corrections[tested])
+    inputs = sample.inputs if len(tested) == len(sample) else sample.inputs[tested]
     rows = HeldOut(
-        known=Known(sample.inputs[tested], estimate, variance, timeless(len(tested))),
+        known=Known(inputs, estimate, variance, timeless(len(tested))),
         y=y[tested],
         pulled_in=pulled_in[tested],
         weights=table.data.weights[tested],

@@ -1,6 +1,7 @@
 """Fits the stages that forecast, in the order of docs/time.md."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,18 @@ from kertile._model.kernel.learning import Learned, learn_kernel
 from kertile._model.location import Location
 from kertile._model.report import Trial
 from kertile._model.sampling import evenly
-from kertile._model.steps import Encoded, encode, finish, fit_centred, unwarp_of
+from kertile._model.steps import encode, finish, fit_centred, unwarp_of
 from kertile._model.time.fit import fit_timeline, take_off_trend
 from kertile._model.warping import UNWARPED
 from kertile._types import Array, Rows
+
+
+class Within(NamedTuple):
+    """What the fit for the training period hands on."""
+
+    trial: Trial
+    pulled_in: Array  # The scaled targets, but for outliers.
+    skew: float
 
 
 def _learn_ahead(sample: Sample, job: Job) -> Learned:
@@ -30,19 +39,20 @@ def _learn_ahead(sample: Sample, job: Job) -> Learned:
 
 
 def fit_ahead(
-    data: TrainingData, kinds: list[Kind], time: int, within: Encoded, skew: float, job: Job
+    data: TrainingData, kinds: list[Kind], time: int, within: Within, job: Job
 ) -> tuple[Trial, tuple[float, float]] | None:
     """Its kernel sees only the cycles of the time. A timeline forecasts what that leaves."""
-    dated = np.flatnonzero(within.input_map.encoding.known(data.X, time))
+    stages = within.trial.stages
+    dated = np.flatnonzero(stages.inputs.encoding.known(data.X, time))
     job = replace(job, validation=job.validation.afresh(dated), random=job.random.spawn(1)[0])
     if len(np.unique(data.X[dated, time])) < LEAST_TIMES:
         return None
-    if not (table := encode(data.take(dated), kinds, time, job, within.scaling)):
+    if not (table := encode(data.take(dated), kinds, time, job, stages.target_scaling)):
         return None
-    table = replace(table, sample=replace(table.sample, y=within.sample.y[dated]))
+    table = replace(table, sample=replace(table.sample, y=within.pulled_in[dated]))
     zero = float(table.scaling.apply(np.zeros(1))[0])
     trend, left, job = take_off_trend(
-        table.data.X, kinds, time, table.input_map, table.sample, zero, skew, job
+        table.data.X, kinds, time, table.input_map, table.sample, zero, within.skew, job
     )
     centred = fit_centred(table, _learn_ahead(left, job), job, (trend.warp, left))
     unwarp, metric = unwarp_of(centred, job), centred.learned.kernel.metric
