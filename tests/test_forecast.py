@@ -92,6 +92,19 @@ def test_many_walks_in_one_table(names):
     assert chances(new, 0, np.sqrt(steps + 1))[0] > 0.85
 
 
+def test_series_that_never_share_a_time():
+    random = np.random.default_rng(0)
+    sensors, minutes = random.integers(6, size=1500), np.arange(1500)
+    walks = random.normal(size=(1501, 6)).cumsum(axis=0)
+    X = pd.DataFrame({"at": pd.Timestamp("2020") + pd.to_timedelta(minutes, "min")})
+    model = fit(X.assign(sensor=np.array(list("abcdef"))[sensors]), walks[minutes, sensors])
+    band = model.predict(
+        pd.DataFrame({"at": X["at"].max() + pd.Timedelta("100min"), "sensor": list("abcdef")})
+    )
+    lasts = np.array([minutes[sensors == each].max() for each in range(6)])
+    assert_right(chances(band, walks[lasts, np.arange(6)], np.sqrt(1599 - lasts)).mean())
+
+
 def test_the_past_is_forecast_as_the_future_is():
     X, y, truth = trend_and_week(0)
     band = fit(X[700:], y[700:]).predict(X[400:700])

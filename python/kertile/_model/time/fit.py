@@ -49,12 +49,13 @@ def take_off_trend(
     job: Job,
 ) -> tuple[Trend, Sample, Job]:
     """Also return the sample with the targets that are left, and a job that holds out periods."""
-    keys = find_keys(X, time, np.equal(kinds, "category"))
+    keys = find_keys(X, sample.y, time, np.equal(kinds, "category"))
     series = [key.series(X) for key in keys]
     rows = Dated(
         make_clock(X[:, time], sample.y, kinds[time] == "time"), X[:, time], series, sample.weights
     )
     inputs = sample.inputs.unskewed[:, input_map.encoding.owners != time]
+    inputs = inputs[:, : 0 if inputs.shape[1] > len(inputs) else None]  # No line could be told.
     warp, skew, values = fit_trend(rows, sample.y, zero, guess, inputs, job.resources.threads)
     sample = replace(sample, y=warp.apply(sample.y) - values)
     if job.validation.groups is None:

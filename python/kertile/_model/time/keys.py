@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kertile._model import settings
+from kertile._model.sampling import scattered
 from kertile._types import Array, Flags, Rows
 
 
@@ -69,14 +70,29 @@ def _series_columns(X: Array, moments: Rows, candidates: list[int]) -> list[int]
     return chosen
 
 
-def find_keys(X: Array, time: int, is_category: Flags) -> list[Key]:
-    """The first is that of all rows. Whole numbers can name a series too."""
+def _steadiest_column(X: Array, y: Array, moments: Rows, candidates: list[int]) -> list[int]:
+    """Return the one, if any, within whose values the target moves least from a row to the next."""
+    order = np.argsort(moments + np.argsort(scattered(len(y))) / len(y))
+    least, chosen = np.abs(np.diff(y[order])).mean(), []
+    for column in candidates:
+        codes = _combine(np.zeros_like(moments), X[:, column])
+        if _combine(moments, codes).max() + 1 >= settings.LEAST_ROWS * (codes.max() + 1):
+            own = order[np.argsort(codes[order], kind="stable")]
+            if (move := np.abs(np.diff(y[own]))[np.diff(codes[own]) == 0].mean()) < least:
+                least, chosen = move, [column]
+    return chosen
+
+
+def find_keys(X: Array, y: Array, time: int, is_category: Flags) -> list[Key]:
+    """The first is that of all rows. Whole numbers can name a series too, if categories do not."""
     moments = np.unique(X[:, time], return_inverse=True)[1]
     is_whole = np.all(X[:: len(X) // settings.SUMMARY_ROWS + 1] % 1 == 0, axis=0)
-    candidates = [at for at in np.flatnonzero(is_category | is_whole).tolist() if at != time]
-    columns = _series_columns(X, moments, candidates)
-    key = _key(X, columns)
-    is_panel = _combine(moments, key.series(X)).max() + 1 >= settings.PANEL_SHARE * len(X)
-    if not is_panel:
-        key = _key(X, _series_columns(X, moments, np.flatnonzero(is_category).tolist())[:1])
+    is_whole[time], categories = False, np.flatnonzero(is_category).tolist()
+    for candidates in categories, np.flatnonzero(is_category | is_whole).tolist():
+        key = _key(X, _series_columns(X, moments, candidates))
+        knots = _combine(moments, key.series(X)).max() + 1
+        if len(key.columns) and knots >= settings.PANEL_SHARE * len(X):
+            break
+    else:
+        key = _key(X, _steadiest_column(X, y, moments, categories))
     return [_key(X, []), key] if len(key.columns) else [_key(X, [])]

@@ -30,17 +30,16 @@ def _within(codes: Rows, columns: Array) -> Array:
 
 
 def _slopes(inputs: Array, targets: Array) -> Array:
-    ridge = (
-        np.eye(inputs.shape[1])
-        * max(inputs.shape[1] ** 2 / len(inputs), 1e-6)
-        * settings.ROWS_A_SLOPE
-    )
+    rows, count = inputs.shape
+    ridge = np.eye(count) * settings.ROWS_A_SLOPE * max(count**2 / rows, settings.LEAST_GAP)
     return np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ targets)
 
 
 def _warp_cost(warp: TargetWarp, skew: float, y: Array, errors: Array) -> float:
-    """Return minus the log posterior, for each row. A slight bend that is not real would still
-    bend a forecast, so any bend needs evidence."""
+    """Return minus the log posterior, for each row.
+
+    A slight bend that is not real would still bend a forecast, so any bend needs evidence.
+    """
     prior = settings.TIME_SKEW_COST * min(skew**2, settings.USUAL_SKEW * abs(skew)) / 2
     prior += settings.WARP_EVIDENCE / len(y) * bool(skew)
     return np.log(np.mean(errors**2) + 1e-20) / 2 + np.log(warp.slope(y)).mean() + prior
