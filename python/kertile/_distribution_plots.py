@@ -131,8 +131,10 @@ def density_plot(
     handles = [Line2D([], [], color=f"C{row}") for row in range(count)]
     if len(targets):
         handles, names = [*handles, Line2D([], [], color="0.4", ls=":")], [*names, "observed"]
-    for text in ax.legend(handles, names, frameon=False, fontsize="small").get_texts():
-        text.set_parse_math(False)
+    # A name is set afterwards, since a legend drops one that starts with an underscore.
+    legend = ax.legend(handles, [" "] * len(names), frameon=False, fontsize="small")
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, parse_math=False)
     return ax
 
 
