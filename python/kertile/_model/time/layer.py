@@ -94,7 +94,10 @@ class Layer:
     @cached_property
     def _filtered(self) -> tuple[Array, Array]:
         mean, variance, ends = self._filter(self.knots, 1)
-        errors = (self.knots.values - mean) / np.sqrt(variance + self.noise / self.knots.weights)
+        # An outlier has lost weight, which must not make its error look smaller.
+        series, weights = self.knots.series, self.knots.weights
+        weights = np.maximum(weights, (np.bincount(series, weights) / np.bincount(series))[series])
+        errors = (self.knots.values - mean) / np.sqrt(variance + self.noise / weights)
         return errors, np.vstack([ends, np.zeros(ends.shape[1])])
 
     @property
