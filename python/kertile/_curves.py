@@ -38,7 +38,8 @@ class Tail(NamedTuple):
 
     def at(self, scores: Array) -> Array:
         depth = np.log(self.share) - log_ndtr(-self.sign * scores)
-        return self.start + self.sign * self.scale * depth * exprel(self.shape * depth)
+        with np.errstate(over="ignore"):  # The bounds or an infinity stand for what is too far.
+            return self.start + self.sign * self.scale * depth * exprel(self.shape * depth)
 
     def scores(self, y: Array) -> Array:
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
@@ -53,7 +54,8 @@ class Tail(NamedTuple):
 
 def _ratio(above: Array, below: Array) -> Array:
     """It is 0 where there is nothing to divide by."""
-    return np.divide(above, below, out=np.zeros(above.shape), where=below > 0)
+    with np.errstate(over="ignore"):  # The density of targets near 1e-310 is beyond any float.
+        return np.divide(above, below, out=np.zeros(above.shape), where=below > 0)
 
 
 def normal_density(scores: Array) -> Array:

@@ -105,4 +105,5 @@ def target_scaling(y: Array, weights: Array) -> Scaling:
     may be most of them, and caps the distances of the farthest fifth.
     """
     median, scale = _core.median_and_scale(y, weights)
-    return Scaling(median, scale or abs(median) or 1.0)
+    # The mean distance of targets near 1e-323 may round to 0.
+    return Scaling(median, scale or np.ptp(y) or abs(median) or 1.0)

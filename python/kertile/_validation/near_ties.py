@@ -42,7 +42,8 @@ def _shares_below(y: Array) -> Array:
     """Return the distribution function of the distinct targets, smoothed to keep near ones near."""
     values = np.unique(y)
     places = np.unique(np.linspace(0, len(values) - 1, _KNOTS).astype(int))
-    return np.interp(y, values[places], places / len(values))
+    # The slope between two denormal targets overflows.
+    return np.minimum(np.interp(y, values[places], places / len(values)), 1)
 
 
 def _radius(distances: Array) -> float:
