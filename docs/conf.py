@@ -24,7 +24,7 @@ autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator,tuple",  # From our own bases, and not from these.
     "exclude-members": "get_metadata_routing,set_fit_request,set_partial_fit_request,"
-    "set_score_request",
+    "set_predict_request,set_score_request",
 }
 napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = False

@@ -216,3 +216,13 @@ def test_the_old_models_reach_every_part():
 def test_an_old_pickle_loads_in_a_process_that_has_imported_nothing():
     script = "import pickle; print(pickle.load(open(sys.argv[1], 'rb'))[0].n_features_in_)"
     assert run_python(script, FOLDER / "format_1/tail_risk_frame.pickle").strip() == "8"
+
+
+@pytest.mark.parametrize("kind", [kertile.QuantileRegressor, kertile.QuantileSVR])
+def test_the_requests_of_every_routed_method_are_kept(kind):
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = kind().set_fit_request(groups=True)
+        if kind is kertile.QuantileRegressor:
+            model.set_predict_request(quantiles=True).set_partial_fit_request(sample_weight=True)
+        loaded = pickle.loads(pickle.dumps(model))
+        assert str(loaded.get_metadata_routing()) == str(model.get_metadata_routing())

@@ -13,7 +13,7 @@ from kertile._io.parameters import parameter_record, parameter_value
 from kertile._io.record import FORMAT, RecordError, annotations, from_record, to_record
 from kertile._saving import restore
 
-_ROUTED_METHODS = ("fit", "partial_fit", "score")
+_ROUTED_METHODS = ("fit", "partial_fit", "predict", "score")
 
 
 def is_fitted_name(name: str) -> bool:
@@ -77,7 +77,8 @@ class Saved(BaseEstimator):
     def _requests(self) -> dict[str, Any]:
         """Return what `set_fit_request` and its like were told, as plain values."""
         routing = vars(self).get("_metadata_request")
-        return {name: getattr(routing, name).requests for name in _ROUTED_METHODS if routing}
+        requests = {name: getattr(routing, name).requests for name in _ROUTED_METHODS if routing}
+        return {name: part for name, part in requests.items() if part}
 
     def _set_requests(self, requests: dict[str, Any]) -> None:
         for name in requests.keys() & _ROUTED_METHODS:
