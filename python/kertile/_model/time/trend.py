@@ -32,7 +32,7 @@ def _within(codes: Rows, columns: Array) -> Array:
 def _slopes(inputs: Array, targets: Array) -> Array:
     rows, count = inputs.shape
     ridge = np.eye(count) * settings.ROWS_A_SLOPE * max(count**2 / rows, settings.LEAST_GAP)
-    return np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ targets)
+    return np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ targets).astype(float)
 
 
 def _warp_cost(warp: TargetWarp, skew: float, y: Array, errors: Array) -> float:
