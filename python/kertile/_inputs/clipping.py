@@ -8,7 +8,7 @@ from kertile._inputs.data import TrainingData
 from kertile._parameters import check_clip
 from kertile._types import Array
 
-_PILE_SPAN = 0.25
+_PILE_SPAN = 0.25  # Of the period. A trend that rests so long has few values in all.
 
 
 def _span(times: Array) -> float:

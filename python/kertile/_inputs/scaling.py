@@ -107,3 +107,11 @@ def target_scaling(y: Array, weights: Array) -> Scaling:
     median, scale = _core.median_and_scale(y, weights)
     # The mean distance of targets near 1e-323 may round to 0.
     return Scaling(median, scale or np.ptp(y) or abs(median) or 1.0)
+
+
+def scaled_targets(scaling: Scaling, targets: Array) -> Array:
+    """Refuse targets so far from the others that sums of their squares could overflow."""
+    y = scaling.apply(targets)
+    if not np.abs(y).max() <= 1e100:
+        raise ValueError("y has a value too large to fit: over 1e100, times its spread.")
+    return y

@@ -6,7 +6,7 @@ import numpy as np
 
 from kertile._inputs.columns import Kind
 from kertile._inputs.data import TrainingData
-from kertile._inputs.scaling import Scaling, target_scaling
+from kertile._inputs.scaling import Scaling, scaled_targets, target_scaling
 from kertile._losses import QUANTILE
 from kertile._model import settings
 from kertile._model.band import fit_band
@@ -66,9 +66,7 @@ def encode(
     if not (encoded := fit_inputs(counted, kinds, time)):
         return None
     scaling = scaling or target_scaling(data.y, data.weights)
-    y = scaling.apply(data.y)
-    if not np.abs(y).max() <= 1e100:
-        raise ValueError("y has a value too large to fit: over 1e100, times its spread.")
+    y = scaled_targets(scaling, data.y)
     groups = np.arange(len(data)) if data.groups is None else data.groups
     sample = Sample(encoded[1], y, precisions(data.weights), groups, job.validation.clusters)
     return Encoded(counted, encoded[0], scaling, sample)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from kertile._inputs.data import TrainingData
+from kertile._inputs.scaling import scaled_targets
 from kertile._model import settings
 from kertile._model.band import Band
 from kertile._model.centre.observations import Observations
@@ -167,9 +168,7 @@ def _without_wild_cells(stages: Stages, X: Array) -> Array:
 
 
 def _read_rows(before: Stages, stages: Stages, data: TrainingData, threads: int) -> NewRows:
-    y = stages.target_scaling.apply(data.y)
-    if not np.abs(y).max() <= 1e100:
-        raise ValueError("y has a value too large to fit: over 1e100, times its spread.")
+    y = scaled_targets(stages.target_scaling, data.y)
     X, warp = _without_wild_cells(stages, data.X), stages.warp or stages.band.location.warp
     assert warp and stages.gaps  # Only a model of format 1 lacks gaps.
     inputs, targets = stages.inputs.apply(X), warp.apply(y)
