@@ -39,3 +39,4 @@ Splits = int | Literal["holdout"] | CrossValidator | Iterable[tuple[ArrayLike, A
 Clip = Literal["auto"] | float | tuple[float | None, float | None] | None
 Grid = Literal["auto"] | ArrayLike
 Seed = int | np.random.RandomState | None
+Effort = Literal["normal", "high"]

@@ -1,5 +1,7 @@
 """The estimators that most users should call: nothing to tune, and no preprocessing."""
 
+from typing import get_args
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
@@ -20,9 +22,9 @@ from kertile._model.job import Job, Question, whole_question
 from kertile._model.model import Model
 from kertile._model.report import make_report
 from kertile._model.whole import fit_whole
-from kertile._parameters import check_levels
+from kertile._parameters import check_levels, refuse
 from kertile._runtime import ProgressBar, Resources, thread_count
-from kertile._types import Array, Clip, Seed, Splits, Table
+from kertile._types import Array, Clip, Effort, Seed, Splits, Table
 from kertile._validation.plan import plan_validation
 from kertile._validation.splits import Splitter
 from kertile.distribution import Distribution
@@ -35,6 +37,8 @@ _SHARED_DOC = """
         with trends, seasons and a band that widens with the horizon. "auto" takes a date column if
         there is one, the latest of several. A name or position may also pick numbers, such as a
         year or a step. None treats dates as ordinary inputs.
+    effort : "normal" or "high", default="normal"
+        "high" may take ten times as long, for a lower loss.
     cv : None, int, "holdout", splitter or list of splits, default=None
         Which rows are held out together, to measure the errors that the levels are fitted to. None
         is one row, or one of `groups`, at a time; or a run of rows, if they are in time order.
@@ -68,6 +72,7 @@ class BaseRegressor(SummarisedRegressor):
     _clip_reach = settings.CLIP_REACH
 
     time: str | int | None
+    effort: Effort
 
     time_: str | int | None
     feature_importances_: Array
@@ -81,6 +86,11 @@ class BaseRegressor(SummarisedRegressor):
         """
         self._check_fitted()
         return self._evaluate(self._read_features(X, reset=False))[1]
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if not isinstance(self.effort, str) or self.effort not in get_args(Effort):
+            raise refuse("effort", self.effort, '"normal" or "high"')
 
     def _time_column(self, X: Array) -> int | None:
         kinds = [column.kind for column in self._schema_]
@@ -110,7 +120,7 @@ class BaseRegressor(SummarisedRegressor):
                 self.cache_size * 2.0**20,
                 lambda share: bar.update(min(share, PROGRESS_STEPS - bar.n)),
             )
-            job = Job(whole_question(self._loss), validation, random, resources)
+            job = Job(whole_question(self._loss), validation, random, resources, self.effort)
             fitted = fit_whole(data, kinds, time, self.clip_, job)
             self._model_, self.feature_importances_, bounds, trials = fitted
             resources.advance(PROGRESS_STEPS)
@@ -180,6 +190,7 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
         quantile: ArrayLike = 0.5,
         *,
         time: str | int | None = "auto",
+        effort: Effort = "normal",
         cv: Splits = None,
         clip: Clip = "auto",
         cache_size: float = 1024,
@@ -189,6 +200,7 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
     ) -> None:
         self.quantile = quantile
         self.time = time
+        self.effort = effort
         self.cv = cv
         self.clip = clip
         self.cache_size = cache_size
@@ -241,6 +253,7 @@ class ExpectileRegressor(BaseRegressor, home="kertile"):
         expectile: ArrayLike = 0.5,
         *,
         time: str | int | None = "auto",
+        effort: Effort = "normal",
         cv: Splits = None,
         clip: Clip = "auto",
         cache_size: float = 1024,
@@ -250,6 +263,7 @@ class ExpectileRegressor(BaseRegressor, home="kertile"):
     ) -> None:
         self.expectile = expectile
         self.time = time
+        self.effort = effort
         self.cv = cv
         self.clip = clip
         self.cache_size = cache_size

@@ -76,6 +76,8 @@ def migrate(state: Record) -> Record:
     state = {name: part for name, part in state.items() if name != "_format"}
     if "lam" not in state:  # All but the SVRs have gained this parameter.
         state["time"] = "auto"
+    if "lam" not in state and state.keys() & {"quantile", "expectile"}:
+        state |= {"monotonic_cst": None, "effort": "normal"}
     if "_x_scaling_" in state:
         state["_x_scaling_"] = vars(state["_x_scaling_"])
         state["_search_"] = None
@@ -95,8 +97,6 @@ def migrate(state: Record) -> Record:
             "ahead": None,
             "loss": "quantile" if "quantile" in state else "expectile",
             "levels": state["_distinct_levels_"],
-            "balance": 1.0,
-            **dict.fromkeys(["atoms", "piles", "shares"], _NONE),
         }
     return state
 

@@ -1,9 +1,10 @@
 """Fitted state as a record: dicts, lists, strings, numbers and arrays, with no class named in it.
 
-The way back follows the annotations of the fields, so a record cannot choose what is built.
+The way back follows the annotations of the fields, so a record cannot choose what is built. A
+field with a default may be absent, as it is from a model that was saved before there was one.
 """
 
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -74,13 +75,21 @@ def from_record(kind: Any, record: Any, path: str) -> Any:
         kinds = parts if origin is tuple else parts * len(record)
         return origin(from_record(*pair, path) for pair in zip(kinds, record, strict=True))
     if _has_fields(kind):
-        named = annotations(kind).items()
-        return kind(**{name: from_record(of, record[name], f"{path}.{name}") for name, of in named})
+        types = annotations(kind)
+        found = {key: from_record(types[key], record[key], f"{path}.{key}") for key in record}
+        return kind(**found)
     return record
 
 
 def _has_fields(kind: Any) -> bool:
     return is_dataclass(kind) or hasattr(kind, "_fields")
+
+
+@cache
+def _needed(kind: Any) -> set[str]:
+    if not is_dataclass(kind):
+        return set(kind._fields)
+    return {part.name for part in fields(kind) if part.default is part.default_factory is MISSING}
 
 
 def _has_form(kind: Any, record: Any) -> bool:
@@ -97,5 +106,5 @@ def _has_form(kind: Any, record: Any) -> bool:
     if kind in (NoneType, bool, int, float, str):
         return type(record) is kind
     if _has_fields(kind):
-        return isinstance(record, dict) and record.keys() == annotations(kind).keys()
+        return isinstance(record, dict) and _needed(kind) <= set(record) <= set(annotations(kind))
     return isinstance(record, origin or kind)

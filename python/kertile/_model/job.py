@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from kertile._losses import QUANTILE, Loss
 from kertile._model import settings
 from kertile._runtime import Resources
-from kertile._types import Array, Rows
+from kertile._types import Array, Effort, Rows
 from kertile._validation.plan import Validation
 
 
@@ -53,6 +53,7 @@ class Job:
     validation: Validation
     random: np.random.Generator
     resources: Resources
+    effort: Effort = "normal"
     piles: Array = field(default_factory=lambda: np.empty(0))  # Values that many targets share.
 
     def taking(self, share: float) -> "Job":
