@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kertile._losses import QUANTILE
-from kertile._model import settings
+from kertile._model import band_settings, settings
 from kertile._model.blend import Blend, fit_blend
 from kertile._model.job import Job, Question
 from kertile._model.kernel.learning import Learned
@@ -103,7 +103,9 @@ def _fit_body_band(
     # Scale.
     loss, centre = job.question.loss, location.predict(rows.known.estimate)
     redundancy = measure_redundancy(rows, centre)
-    margin = settings.CLEAR_GAIN_ON_CURVES if learned.kernel.rounded else settings.CLEAR_GAIN
+    margin = (
+        band_settings.CLEAR_GAIN_ON_CURVES if learned.kernel.rounded else band_settings.CLEAR_GAIN
+    )
     margin *= np.sqrt(redundancy) if len(centre) >= settings.FEW_ROWS else np.inf
     scale, scaled = fit_scale(rows, location, loss, shares, redundancy, margin)
     job.resources.advance(1)
@@ -123,7 +125,10 @@ def _fit_body_band(
     job.resources.advance(1)
 
     # Tails of quantiles, or the balance of expectiles.
-    tails, some = None, evenly(len(centre), settings.TAIL_ROWS if levels.shapes else len(centre))
+    tails, some = (
+        None,
+        evenly(len(centre), band_settings.TAIL_ROWS if levels.shapes else len(centre)),
+    )
     anchors, part = levels.at(job.question.anchor_places()), scaled[some]
     found = anchors.predict(part, points[some], job.resources.threads)
     if blend is not None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from kertile._model import settings
+from kertile._model import band_settings, settings
 from kertile._model.centre.neighbours import Estimate
 from kertile._model.job import Job, Question
 from kertile._model.levels import Levels
@@ -49,8 +49,8 @@ def best_blend(
         return values @ np.ones(len(question.levels)) * weights
 
     middle = float(np.median(estimate.distance))
-    unit = max(estimate.distance.std(), settings.LEAST_GATE_UNIT)
-    gates = itertools.product(settings.GATE_OFFSETS, settings.GATE_SLOPES)
+    unit = max(estimate.distance.std(), band_settings.LEAST_GATE_UNIT)
+    gates = itertools.product(band_settings.GATE_OFFSETS, band_settings.GATE_SLOPES)
     blends = [Blend(offset + slope * middle / unit, slope / unit) for offset, slope in gates]
     best = min(blends, key=lambda blend: losses(blend.apply(model, estimate, noise_share)).sum())
     gains = losses(model) - losses(best.apply(model, estimate, noise_share))

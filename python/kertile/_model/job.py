@@ -7,7 +7,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import ndtri
 
 from kertile._losses import QUANTILE, Loss
-from kertile._model import settings
+from kertile._model import band_settings
 from kertile._runtime import Resources
 from kertile._types import Array, Effort, Rows
 from kertile._validation.plan import Validation
@@ -22,7 +22,7 @@ class Question:
 
     def anchor_places(self) -> Rows:
         """Return the places of the few levels to solve. The others' shapes lie between theirs."""
-        return np.flatnonzero(np.isin(self.levels, settings.ANCHORS))
+        return np.flatnonzero(np.isin(self.levels, band_settings.ANCHORS))
 
     def mixing(self) -> Array:
         """Return each anchor's part in each level."""
@@ -31,7 +31,9 @@ class Question:
 
     def inner(self) -> "Question":
         """Leave out the quantiles that the tails give."""
-        is_inner = (settings.ANCHORS[0] <= self.levels) & (self.levels <= settings.ANCHORS[-1])
+        is_inner = (band_settings.ANCHORS[0] <= self.levels) & (
+            self.levels <= band_settings.ANCHORS[-1]
+        )
         return Question(self.loss, self.levels[is_inner]) if self.loss is QUANTILE else self
 
     def anchors(self) -> "Question":
@@ -43,7 +45,7 @@ class Question:
 
 def whole_question(loss: Loss) -> Question:
     """Return what every fit answers, whichever levels its user wants."""
-    lower = np.sort([*settings.TAIL_LEVELS, *settings.INNER_LEVELS])
+    lower = np.sort([*band_settings.TAIL_LEVELS, *band_settings.INNER_LEVELS])
     return Question(loss, np.r_[lower, 0.5, np.round(1 - lower[::-1], 15)])
 
 

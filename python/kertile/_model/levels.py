@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 
 from kertile import _core
 from kertile._losses import Loss
-from kertile._model import settings
+from kertile._model import band_settings, settings
 from kertile._model.job import Job, Question
 from kertile._model.location import HeldOut
 from kertile._model.sampling import ByRow, evenly
@@ -31,7 +31,7 @@ def scale_residuals(
     rows: HeldOut, slopes: Array, scaled: Scaled, points: Array, loss: Loss
 ) -> Residuals:
     """`slopes` is that of y in its own units, with respect to y as it is here."""
-    sizes, most = scaled.scale * slopes, settings.MOST_LOSS_WEIGHT
+    sizes, most = scaled.scale * slopes, band_settings.MOST_LOSS_WEIGHT
     weights = rows.weights * np.clip(sizes / np.median(sizes), 1 / most, most) ** loss.degree
     return Residuals((rows.y - scaled.location) / scaled.scale, weights, points, rows.origins)
 
@@ -98,7 +98,7 @@ def fit_constants(data: Residuals, question: Question, count: float) -> Array:
     sizes = np.minimum(np.abs(data.values - median), settings.LARGEST_RATIO)
     size = np.average(sizes, weights=data.weights) / MEAN_SIZE * np.sqrt(1 + 3 / max(count, 2))
     normal = median + size * stdtrit(max(count - 1, 2), levels)
-    share = settings.PRIOR_ROWS**2 / (count**2 + settings.PRIOR_ROWS**2)
+    share = band_settings.PRIOR_ROWS**2 / (count**2 + band_settings.PRIOR_ROWS**2)
     return observed + share * (normal - observed)
 
 
@@ -119,24 +119,28 @@ def fit_shapes(
         data.weights,
         loss=question.loss.name,
         levels=anchors,
-        kernel=settings.SVR_KERNEL,
-        tol=settings.SVR_TOLERANCE,
+        kernel=band_settings.SVR_KERNEL,
+        tol=band_settings.SVR_TOLERANCE,
         cache_bytes=resources.cache_bytes,
         threads=resources.threads,
     )
-    lams = 1 / (2 * count * np.array(settings.SVR_COSTS))
+    lams = 1 / (2 * count * np.array(band_settings.SVR_COSTS))
     unclipped = [(train, test, -np.inf, np.inf) for train, test in splits]
-    results = task.select(unclipped, lams, [settings.SVR_WIDTH])["results"]
+    results = task.select(unclipped, lams, [band_settings.SVR_WIDTH])["results"]
     losses = np.array([results["mean_loss"][results["lam"] == lam].sum() for lam in lams])
-    losses[0] *= 1 - settings.CHANCE_GAIN * redundancy / (
+    losses[0] *= 1 - band_settings.CHANCE_GAIN * redundancy / (
         count * np.minimum(anchors, 1 - anchors).mean()
     )
     if not (best := np.argmin(losses)):
         return None
-    fit = task.fit(np.full(len(anchors), lams[best]), np.full(len(anchors), settings.SVR_WIDTH))
+    fit = task.fit(
+        np.full(len(anchors), lams[best]), np.full(len(anchors), band_settings.SVR_WIDTH)
+    )
     # Single precision is far finer than the tolerance, and halves their part of a saved model.
     points, coef = (part.astype(np.float32) for part in (data.points, fit["coef"]))
-    return Shapes(settings.SVR_KERNEL, settings.SVR_WIDTH, points, coef, question.mixing())
+    return Shapes(
+        band_settings.SVR_KERNEL, band_settings.SVR_WIDTH, points, coef, question.mixing()
+    )
 
 
 def settle_between(levels: Levels, data: Residuals, question: Question, threads: int) -> Levels:
@@ -153,7 +157,7 @@ def settle_between(levels: Levels, data: Residuals, question: Question, threads:
 
 def fit_levels(residuals: Residuals, count: float, job: Job) -> Levels:
     """The residuals are worth `count` independent rows."""
-    some = residuals[evenly(len(residuals.values), settings.SVR_ROWS)]
+    some = residuals[evenly(len(residuals.values), band_settings.SVR_ROWS)]
     shapes = fit_shapes(
         some,
         job.question,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kertile._model import settings
+from kertile._model import band_settings, settings
 from kertile._model.centre.neighbours import Estimate
 from kertile._model.inputs import Inputs
 from kertile._model.sampling import ByRow
@@ -88,7 +88,7 @@ def measure_redundancy(rows: HeldOut, location: Array) -> float:
             ratio,
             1,
             max(
-                settings.MOST_REDUNDANCY,
+                band_settings.MOST_REDUNDANCY,
                 len(residuals) / settings.PERIODS * rows.known.timing.horizon.any(),
             ),
         )

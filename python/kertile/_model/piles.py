@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from kertile._inputs.data import TrainingData
-from kertile._model import settings
+from kertile._model import band_settings, settings
 from kertile._model.additive import Additive, fit_additive
 from kertile._model.location import HeldOut, Known
 from kertile._model.sampling import evenly
@@ -26,9 +26,11 @@ def find_piles(data: TrainingData, bounds: tuple[float, float]) -> Array:
     values, places, counts = np.unique(data.y, return_inverse=True, return_counts=True)
     shares = np.bincount(places, data.weights) / data.weights.sum()
     beside = np.maximum(np.r_[0, shares[:-1]], np.r_[shares[1:], 0])
-    least = np.clip(settings.PILE_RATIO * beside, settings.PILE_SHARE, settings.LARGE_PILE)
+    least = np.clip(
+        band_settings.PILE_RATIO * beside, band_settings.PILE_SHARE, band_settings.LARGE_PILE
+    )
     is_pile = np.isin(values, [0, *bounds]) & (bounds[0] <= values) & (values <= bounds[1])
-    found = np.flatnonzero(is_pile & (shares >= least) & (counts >= settings.PILE_ROWS))
+    found = np.flatnonzero(is_pile & (shares >= least) & (counts >= band_settings.PILE_ROWS))
     order = found[np.argsort(-shares[found], kind="stable")]
     kept = order[len(data) - counts[order].cumsum() >= settings.LEAST_ROWS]
     return np.sort(values[kept])
@@ -39,9 +41,9 @@ def with_lattice(atoms: Array) -> Array:
     if len(atoms) < 2:
         return atoms
     step = np.sort(np.diff(atoms))[(len(atoms) - 2) // 2]
-    reach = settings.LATTICE_REACH * (atoms[-1] - atoms[0]) / step
-    powers = np.arange(np.log(reach) / np.log(settings.LATTICE_GROWTH))
-    offsets = step * np.unique(np.round(settings.LATTICE_GROWTH**powers))
+    reach = band_settings.LATTICE_REACH * (atoms[-1] - atoms[0]) / step
+    powers = np.arange(np.log(reach) / np.log(band_settings.LATTICE_GROWTH))
+    offsets = step * np.unique(np.round(band_settings.LATTICE_GROWTH**powers))
     return np.concatenate([atoms[0] - offsets[::-1], atoms, atoms[-1] + offsets])
 
 
@@ -76,7 +78,7 @@ def fit_body(
     """Also return the rows that are on no pile, each with its held-out location."""
     free = np.flatnonzero(~lie_on(rows.y, values).any(axis=1))
     rows = rows[free] if len(free) >= settings.LEAST_ROWS else rows
-    inputs = np.argsort(-relevance, kind="stable")[: settings.PILE_INPUTS]
+    inputs = np.argsort(-relevance, kind="stable")[: band_settings.PILE_INPUTS]
     errors, weights = rows.pulled_in - rows.known.estimate.value, rows.weights / redundancy
     shift, held_out = fit_additive(_features(rows.known, inputs), errors, weights, logistic=False)
     return Body(inputs, shift), replace(rows, known=_shifted(rows.known, held_out))
@@ -121,7 +123,7 @@ def fit_piles(body: Body, values: Array, rows: HeldOut, scale: Array, redundancy
     piles, odds, is_on = Piles(body, values, []), [], lie_on(rows.y, values)
     for at, value in enumerate(values):
         left = np.flatnonzero(~is_on[:, :at].any(axis=1) | is_on[:, :at].any(axis=1).all())
-        left = left[evenly(len(left), settings.CHANCE_ROWS)]
+        left = left[evenly(len(left), band_settings.CHANCE_ROWS)]
         features = piles.features(rows.known[left], scale[left], value)
         weights = rows.weights[left] / redundancy
         odds.append(fit_additive(features, 1.0 * is_on[left, at], weights, logistic=True)[0])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kertile._losses import Loss
-from kertile._model import settings
+from kertile._model import band_settings, settings
 from kertile._model.growth import Growth, fit_growth
 from kertile._model.location import HeldOut, Known, Location
 from kertile._model.sampling import ByRow, is_clear_gain
@@ -46,7 +46,9 @@ class Features:
     def for_levels(self, rows: Known, location: Array, noise: Array) -> Array:
         # None is standardised: a held-out centre that barely varies gives its row's target away.
         lean = self.local * np.arcsinh((rows.estimate.local_mean - location) / noise)
-        size = settings.SPREAD_WEIGHT * np.log(noise / (rows.timing.unit * rows.timing.settled))
+        size = band_settings.SPREAD_WEIGHT * np.log(
+            noise / (rows.timing.unit * rows.timing.settled)
+        )
         relevant = rows.inputs.bounded[:, self.inputs] * self.input_scales
         horizon = settings.HORIZON_WEIGHT * rows.timing.reach
         return np.column_stack([self._centre(rows), size, lean, relevant, horizon])
@@ -67,11 +69,11 @@ class Uncertainty:
 
 def _fit_uncertainty(variance: Array, sizes: Array) -> Uncertainty:
     """A few neighbours overstate the variance of a target with little noise, unless all are far."""
-    usual, rare, most = np.quantile(variance, [*settings.USUAL_VARIANCE, 1])
+    usual, rare, most = np.quantile(variance, [*band_settings.USUAL_VARIANCE, 1])
     square = np.mean(sizes**2)
     weight = min(square / (variance.mean() + 1e-200), 1)
-    far = most + weight * (rare - most) + settings.FAR_SHARE * square
-    thresholds, weights = [usual, far], [weight, settings.FAR_VARIANCE]
+    far = most + weight * (rare - most) + band_settings.FAR_SHARE * square
+    thresholds, weights = [usual, far], [weight, band_settings.FAR_VARIANCE]
     return Uncertainty(np.array(thresholds), np.array(weights, float), settings.ROUNDING_NOISE)
 
 
@@ -129,20 +131,20 @@ def fit_scale(
     """Also return each row's held-out scale. The neighbours must gain `margin` standard errors."""
     known, centre = rows.known, location.predict(rows.known.estimate)
     slope, misses = _slope(location.warp, centre), np.abs(rows.pulled_in - centre)
-    least_scatter = settings.LEAST_SCATTER * (np.average(misses, weights=rows.weights) + 1e-12)
+    least_scatter = band_settings.LEAST_SCATTER * (np.average(misses, weights=rows.weights) + 1e-12)
     uncertainty = _fit_uncertainty(known.estimate.variance, misses / slope)
     unit, unknown = known.timing.unit, uncertainty.predict(known)
     sizes = Sizes(
         misses / slope / unit, unknown / unit**2, rows.weights, known.inputs.labels, redundancy
     )
-    inputs = np.argsort(-relevance, kind="stable")[: settings.SPREAD_INPUTS]
+    inputs = np.argsort(-relevance, kind="stable")[: band_settings.SPREAD_INPUTS]
     fits = []
     for local in False, True:
         input_scales = np.sqrt(relevance[inputs] / relevance.sum())
         features = Features(inputs, input_scales, local, least_scatter, settings.SOFT_LIMIT)
         table = features.for_spread(known, centre)
         is_input = np.arange(table.shape[1]) < len(inputs)
-        narrowest = np.where(is_input, settings.INPUT_STEP, settings.OTHER_STEP)
+        narrowest = np.where(is_input, band_settings.INPUT_STEP, band_settings.OTHER_STEP)
         spread, noise = fit_spread(table, narrowest, sizes)
         fits.append((features, spread, noise, slope * unit * np.sqrt(noise**2 + sizes.known)))
     plain, local_too = (deviance(misses, scale) * rows.weights for *_, scale in fits)

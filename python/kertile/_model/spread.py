@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kertile._model import settings
+from kertile._model import band_settings, settings
 from kertile._model.effects import Effects, fit_effects, no_effects
 from kertile._types import Array, Rows
 
@@ -64,7 +64,9 @@ def deviance(sizes: Array, spread: Array) -> Array:
 
 
 def place_steps(features: Array, narrowest: Array) -> Steps:
-    shares = np.linspace(settings.KNOT_TAIL, 1 - settings.KNOT_TAIL, settings.SPREAD_STEPS + 1)
+    shares = np.linspace(
+        band_settings.KNOT_TAIL, 1 - band_settings.KNOT_TAIL, band_settings.SPREAD_STEPS + 1
+    )
     knots = np.quantile(features, shares, axis=0).T
     gaps = np.diff(knots, axis=1)
     owners, places = np.nonzero(gaps > settings.LEAST_GAP)
@@ -90,10 +92,10 @@ def fit_spread(features: Array, narrowest: Array, rows: Sizes) -> tuple[Spread, 
     gram = (basis.T * weights) @ basis
     unit = np.average(rows.sizes, weights=weights) + 1e-12
     sizes, known = rows.sizes / unit + settings.LEAST_SIZE, rows.known / unit**2
-    start = settings.START_PENALTY * max(1, settings.PRIOR_PENALTY / len(sizes))
+    start = band_settings.START_PENALTY * max(1, band_settings.PRIOR_PENALTY / len(sizes))
     penalties = np.r_[1e-6, np.full(2 * count, start)]
-    prior_freedom = settings.PRIOR_FREEDOM * np.log(2 * count)
-    prior_squares = prior_freedom / settings.PRIOR_PENALTY
+    prior_freedom = band_settings.PRIOR_FREEDOM * np.log(2 * count)
+    prior_squares = prior_freedom / band_settings.PRIOR_PENALTY
     smooth, shifts, effects = np.zeros(len(sizes)), np.zeros(len(sizes)), no_effects(rows.labels)
 
     def surprises() -> tuple[Array, Array]:
@@ -102,9 +104,9 @@ def fit_spread(features: Array, narrowest: Array, rows: Sizes) -> tuple[Spread, 
         ratios = np.minimum(sizes / np.sqrt(noise + known), settings.LARGEST_RATIO)
         return ratios - 1, noise / (noise + known)
 
-    for _ in range(settings.SPREAD_ROUNDS):
+    for _ in range(band_settings.SPREAD_ROUNDS):
         surprise, share = surprises()
-        dispersion = max(np.average(surprise**2, weights=weights), settings.LEAST_DISPERSION)
+        dispersion = max(np.average(surprise**2, weights=weights), band_settings.LEAST_DISPERSION)
         dispersion *= rows.redundancy
         ridge = penalties[terms] * dispersion
         inverse = np.linalg.inv(gram + np.diag(ridge))
@@ -119,7 +121,7 @@ def fit_spread(features: Array, narrowest: Array, rows: Sizes) -> tuple[Spread, 
             effects = fit_effects(rows.labels, shifts + part * excess, noise, effects)
             shifts = effects.result().predict(rows.labels).mean
     leverage = np.einsum("ij,ij->i", basis @ inverse, basis) * weights
-    leverage = np.minimum(leverage * rows.redundancy, settings.MOST_LEVERAGE)
+    leverage = np.minimum(leverage * rows.redundancy, band_settings.MOST_LEVERAGE)
     held_out = (
         smooth - leverage / (1 - leverage) * share * surprise + sum(effects.without_own_row())
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kertile._model import settings
+from kertile._model import band_settings, settings
 from kertile._types import Array
 
 
@@ -22,6 +22,6 @@ def sign_bounds(y: Array, zeros: Array, residuals: Array, skew: float) -> tuple[
     if np.any(np.sign(y) != sign):
         return -np.inf, np.inf
     crossings = np.searchsorted(np.sort(sign * residuals), sign * zeros).sum() / len(residuals)
-    if crossings < settings.CLEAR_CROSSINGS and sign * skew < settings.LOG_LIKE_SKEW:
+    if crossings < band_settings.CLEAR_CROSSINGS and sign * skew < band_settings.LOG_LIKE_SKEW:
         return -np.inf, np.inf
     return (y.min() / 2, np.inf) if sign > 0 else (-np.inf, y.max() / 2)

@@ -11,12 +11,12 @@ import numpy as np
 from scipy.special import softmax
 
 from kertile._losses import QUANTILE
-from kertile._model import settings
+from kertile._model import band_settings
 from kertile._model.sampling import evenly
 from kertile._model.warping import TargetWarp
 from kertile._types import Array
 
-_SHAPES = np.linspace(*settings.TAIL_SHAPES)[:, None, None]
+_SHAPES = np.linspace(*band_settings.TAIL_SHAPES)[:, None, None]
 _LEVEL = (0.0, 0.0, 0.0), 0.0  # The span and the tilt of a tail that has none.
 _LOG_SCALES = np.linspace(-1, 1, 21)[:, None]
 _EXCESSES = np.r_[0, np.geomspace(0.01, 1e5, 100)]  # In the scale's first guess.
@@ -28,17 +28,17 @@ def _log_survival(excess: Array) -> Array:
 
 def pareto_excesses(excess: Array, weights: Array, prior_scale: float, shares: Array) -> Array:
     """Return the excesses that these `shares` of new ones pass. Weights count independent rows."""
-    worth, deviation = weights.sum(), settings.TAIL_SCALE_PRIOR
+    worth, deviation = weights.sum(), band_settings.TAIL_SCALE_PRIOR
     guess, prior_rows = prior_scale, deviation**-2
     if worth > 0:
         seen = QUANTILE.sample_levels(excess, weights, [0.5])[0] / np.log(2)
         guess *= (seen / prior_scale) ** (worth / (worth + prior_rows))
     scales = np.exp(_LOG_SCALES * (0.3 + 4 / np.sqrt(worth + prior_rows)))
     # Of a wild error it counts only that it is far, or it alone would settle the shape.
-    is_near = excess < settings.WILD_EXCESS * guess
-    survival = _log_survival(np.minimum(excess / guess, settings.WILD_EXCESS) / scales)
+    is_near = excess < band_settings.WILD_EXCESS * guess
+    survival = _log_survival(np.minimum(excess / guess, band_settings.WILD_EXCESS) / scales)
     likelihood = (survival + is_near * (_SHAPES * survival - np.log(scales))) @ weights
-    prior = (_SHAPES / settings.TAIL_SHAPE_PRIOR) ** 2
+    prior = (_SHAPES / band_settings.TAIL_SHAPE_PRIOR) ** 2
     prior = prior + (np.log(scales * guess / prior_scale) / deviation) ** 2
     posterior = softmax(likelihood - prior[..., 0] / 2).ravel()
     beyond = posterior @ np.exp(_log_survival(_EXCESSES / scales)).reshape(len(posterior), -1)
@@ -47,17 +47,17 @@ def pareto_excesses(excess: Array, weights: Array, prior_scale: float, shares: A
 
 def _fit_excesses(excess: Array, weights: Array, usual: float) -> Array:
     """Return how far each level of a tail lies beyond the anchor, where the excess is 0."""
-    levels, edge = np.array(settings.TAIL_LEVELS), settings.ANCHORS[0]
+    levels, edge = np.array(band_settings.TAIL_LEVELS), band_settings.ANCHORS[0]
     count, beyond = weights.sum(), np.flatnonzero(excess > 0)
     share = (weights[beyond].sum() + 1) / (count + 1 / edge)
-    some = beyond[np.argsort(excess[beyond])][evenly(len(beyond), settings.TAIL_EXCESSES)]
+    some = beyond[np.argsort(excess[beyond])][evenly(len(beyond), band_settings.TAIL_EXCESSES)]
     counted = weights[some] * weights[beyond].sum() / (weights[some].sum() + 1e-300)
     shares = np.minimum(levels / share, 1)
     fitted = pareto_excesses(excess[some], counted, usual, shares)
     observed = np.maximum(QUANTILE.sample_levels(excess, weights, 1 - levels), 0)
     rows = count * levels
-    trust = np.where(rows > 1, rows**2 / (rows**2 + settings.PRIOR_ROWS**2), 0)
-    observed = np.minimum(observed, settings.WILD_EXCESS * fitted.max())
+    trust = np.where(rows > 1, rows**2 / (rows**2 + band_settings.PRIOR_ROWS**2), 0)
+    observed = np.minimum(observed, band_settings.WILD_EXCESS * fitted.max())
     return np.maximum.accumulate(fitted + trust * (observed - fitted))
 
 
@@ -70,14 +70,14 @@ def _fit_tilt(
     """
     beyond = excess > 0
     anchor, excess, weights = anchor[beyond], excess[beyond], weights[beyond]
-    if weights.sum() < settings.PRIOR_ROWS or not np.ptp(anchor):
+    if weights.sum() < band_settings.PRIOR_ROWS or not np.ptp(anchor):
         return _LEVEL
-    least, greatest = np.quantile(anchor, [settings.KNOT_TAIL, 1 - settings.KNOT_TAIL])
+    least, greatest = np.quantile(anchor, [band_settings.KNOT_TAIL, 1 - band_settings.KNOT_TAIL])
     anchor, sizes = np.clip(anchor, least, greatest), np.log(excess + np.median(excess) / 4)
     usual, width = np.average(anchor, weights=weights), (greatest - least) or 1.0
     x, sizes = (anchor - usual) / width, sizes - np.average(sizes, weights=weights)
     agreement, squares = weights @ (x * sizes), weights @ x**2
-    luck = settings.TILT_LUCK * (weights @ (x * sizes) ** 2)
+    luck = band_settings.TILT_LUCK * (weights @ (x * sizes) ** 2)
     if agreement**2 <= luck:
         return _LEVEL
     return (least, usual, greatest), (1 - luck / agreement**2) * agreement / squares / width
@@ -128,7 +128,7 @@ def _fit_side(side: Side, given: tuple[Array, Array, Array], y: Array, weights: 
     span, tilt = _fit_tilt(anchor, misses / arms, weights)
     side = replace(side, span=span, tilt=tilt)
     # The prior is for the warped target.
-    end = anchor + settings.USUAL_EXCESS * side.sign * side.arm * scale
+    end = anchor + band_settings.USUAL_EXCESS * side.sign * side.arm * scale
     arms = side.place(*given)[1]
     usual = np.median(np.abs(side.unwarp(end) - start) / arms)
     return replace(side, excesses=_fit_excesses(misses / arms, weights, usual or 1.0))
@@ -159,7 +159,7 @@ def fit_tails(
     """`inner` is each row's held-out quantiles. The weights count independent rows."""
     median, anchors = inner[:, inner.shape[1] // 2], inner.T[[0, -1]]
     arms = np.average(np.abs(anchors - median) / scale, axis=1, weights=weights)
-    arms, sides = np.maximum(arms, settings.LEAST_ARM * (arms.max() or 1)), []
+    arms, sides = np.maximum(arms, band_settings.LEAST_ARM * (arms.max() or 1)), []
     for sign, arm, anchor in zip((-1, 1), arms, anchors, strict=True):
         own = warp if warp and sign * warp.bend > 0 else None
         side = Side(sign, own, arm, *_LEVEL, np.empty(0))

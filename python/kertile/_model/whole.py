@@ -7,7 +7,7 @@ import numpy as np
 from kertile._inputs.columns import Kind
 from kertile._inputs.data import TrainingData
 from kertile._losses import QUANTILE
-from kertile._model import settings
+from kertile._model import band_settings, settings
 from kertile._model.fit import Fitted, fit_model
 from kertile._model.job import Job, Question
 from kertile._model.model import Model
@@ -41,7 +41,7 @@ def fit_whole(
     if job.question.loss is QUANTILE:
         return _fit_quantiles(data, kinds, time, replace(job, piles=piles))
     for end in np.intersect1d(piles, data.y[[0, -1]]):
-        if np.average(data.y == end, weights=data.weights) > settings.MAJOR_PILE:
+        if np.average(data.y == end, weights=data.weights) > band_settings.MAJOR_PILE:
             job = replace(job, question=replace(job.question, loss=QUANTILE), piles=piles)
             fitted = _fit_quantiles(data, kinds, time, job)
             return fitted._replace(model=_balanced(fitted.model, data, end, bounds, job))
@@ -55,7 +55,7 @@ def _balanced(
     model: Model, data: TrainingData, pile: float, bounds: tuple[float, float], job: Job
 ) -> Model:
     """Make the training rows' means add up to their targets, wild ones included."""
-    some = evenly(len(data), settings.BALANCE_ROWS)
+    some = evenly(len(data), band_settings.BALANCE_ROWS)
     means = model.distribution(model.predict(data.X[some], job.resources.threads)[0], bounds).mean()
     predicted = np.average(means - pile, weights=data.weights[some])
     seen = np.average(np.clip(data.y, *bounds) - pile, weights=data.weights)
