@@ -8,7 +8,6 @@ import numpy as np
 from kertile._inputs.columns import Kind
 from kertile._inputs.data import TrainingData
 from kertile._inputs.time import LEAST_TIMES
-from kertile._model import settings
 from kertile._model.inputs import Sample
 from kertile._model.job import Job
 from kertile._model.kernel.learning import Learned, learn_kernel
@@ -16,6 +15,7 @@ from kertile._model.location import Location
 from kertile._model.report import Trial
 from kertile._model.sampling import evenly
 from kertile._model.steps import encode, finish, fit_centred, unwarp_of
+from kertile._model.time import settings
 from kertile._model.time.fit import fit_timeline, take_off_trend
 from kertile._model.warping import UNWARPED
 from kertile._types import Array, Rows

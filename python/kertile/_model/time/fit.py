@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kertile._inputs.columns import Kind
-from kertile._model import settings
+from kertile._model import settings as common
 from kertile._model.inputs import InputMap, Sample
 from kertile._model.job import Job
 from kertile._model.location import HeldOut, fit_location
+from kertile._model.time import settings
 from kertile._model.time.cycles import make_clock
 from kertile._model.time.forward import fit_growth, make_forecasts
 from kertile._model.time.keys import Key, find_keys
@@ -90,7 +91,7 @@ def fit_timeline(
         layers=layers,
         location=location,
         usual=float(np.median(inside.variance)),
-        settled=forecasts.variance_at(dated.clock.span / settings.PERIODS),
+        settled=forecasts.variance_at(dated.clock.span / common.PERIODS),
         growth=1.0,
         volatility=fit_volatility(own.errors, series_bounds(own.knots.series)),
     )

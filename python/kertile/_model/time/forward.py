@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from kertile._model import settings
 from kertile._model.effects import Normal
 from kertile._model.location import Timing
 from kertile._model.sampling import evenly, scattered
+from kertile._model.time import settings
 from kertile._model.time.timeline import Dated, Layers, Timeline
 from kertile._types import Array, Rows
 

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from kertile._model import settings
+from kertile._model import settings as common
 from kertile._model.sampling import scattered
+from kertile._model.time import settings
 from kertile._types import Array, Flags, Rows
 
 
@@ -57,7 +58,7 @@ def _series_columns(X: Array, moments: Rows, candidates: list[int]) -> list[int]
         trials = [(column, _combine(codes, X[:, column])) for column in candidates]
         counts = [(_combine(moments, trial).max() + 1, trial.max() + 1) for _, trial in trials]
         # A series that is present at few of the times is a chance meeting of values.
-        least = max(settings.LEAST_PRESENCE * (moments.max() + 1), settings.LEAST_ROWS)
+        least = max(settings.LEAST_PRESENCE * (moments.max() + 1), common.LEAST_ROWS)
         usable = [
             (-found, series, at)
             for at, (found, series) in enumerate(counts)
@@ -76,7 +77,7 @@ def _steadiest_column(X: Array, y: Array, moments: Rows, candidates: list[int]) 
     least, chosen = np.abs(np.diff(y[order])).mean(), []
     for column in candidates:
         codes = _combine(np.zeros_like(moments), X[:, column])
-        if _combine(moments, codes).max() + 1 >= settings.LEAST_ROWS * (codes.max() + 1):
+        if _combine(moments, codes).max() + 1 >= common.LEAST_ROWS * (codes.max() + 1):
             own = order[np.argsort(codes[order], kind="stable")]
             if (move := np.abs(np.diff(y[own]))[np.diff(codes[own]) == 0].mean()) < least:
                 least, chosen = move, [column]
@@ -86,7 +87,7 @@ def _steadiest_column(X: Array, y: Array, moments: Rows, candidates: list[int]) 
 def find_keys(X: Array, y: Array, time: int, is_category: Flags) -> list[Key]:
     """The first is that of all rows. Whole numbers can name a series too, if categories do not."""
     moments = np.unique(X[:, time], return_inverse=True)[1]
-    is_whole = np.all(X[:: len(X) // settings.SUMMARY_ROWS + 1] % 1 == 0, axis=0)
+    is_whole = np.all(X[:: len(X) // common.SUMMARY_ROWS + 1] % 1 == 0, axis=0)
     is_whole[time], categories = False, np.flatnonzero(is_category).tolist()
     for candidates in categories, np.flatnonzero(is_category | is_whole).tolist():
         key = _key(X, _series_columns(X, moments, candidates))

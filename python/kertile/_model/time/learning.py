@@ -7,8 +7,9 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from kertile import _core
-from kertile._model import settings
+from kertile._model import settings as common
 from kertile._model.sampling import evenly, scattered
+from kertile._model.time import settings
 from kertile._model.time.layer import Knots, Layer, gather, series_bounds, timing
 from kertile._model.time.process import Clock, Terms, make_terms
 from kertile._types import Array, Rows
@@ -23,14 +24,14 @@ class LayerFit(NamedTuple):
 
 def _variogram(knots: Knots, lag: float) -> float:
     if lag == np.inf:
-        return float(np.mean(knots.values**2)) + settings.ROUNDING_NOISE
+        return float(np.mean(knots.values**2)) + common.ROUNDING_NOISE
     length = len(knots.times) / (knots.series.max() + 1)
     apart = max(int(min(lag, 0.5) * length), 1)
     pairs = knots.series[apart:] == knots.series[:-apart]
     if not pairs.any():
         return _variogram(knots, np.inf)
     squares = (knots.values[apart:] - knots.values[:-apart])[pairs] ** 2
-    return float(squares.mean() / 2) + settings.ROUNDING_NOISE
+    return float(squares.mean() / 2) + common.ROUNDING_NOISE
 
 
 def _learning_knots(knots: Knots) -> Rows:
@@ -104,7 +105,7 @@ class _Objective:
         ]
         free = np.full(len(units) - count, np.inf)
         low = np.r_[self.middles - settings.TIME_REACH, -free]
-        low[count - 1] = max(low[count - 1], np.log(settings.ROUNDING_NOISE))
+        low[count - 1] = max(low[count - 1], np.log(common.ROUNDING_NOISE))
         bounds = Bounds(low / units, np.r_[self.middles + settings.TIME_REACH / 2, free] / units)
 
         def scaled(vector: Array) -> tuple[float, Array]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kertile._model import settings
+from kertile._model import settings as common
+from kertile._model.time import settings
 from kertile._types import Array, Rows
 
 FEEDS_NONE = -1
@@ -25,7 +26,7 @@ class Clock:
     def read(self, times: Array) -> Array:
         """Count in spans, from when the process began."""
         spans = (times - self.first) / self.span + settings.HISTORY
-        return np.clip(spans, settings.LEAST_GAP, settings.FARTHEST_TIME)
+        return np.clip(spans, common.LEAST_GAP, settings.FARTHEST_TIME)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Terms(NamedTuple):
 
 def _harmonics(clock: Clock) -> list[Rows]:
     """Return each cycle's multiples, as far as the times are close enough to show them."""
-    counts = np.minimum(clock.cycles / (settings.LEAST_WAVE * clock.step), settings.HARMONICS)
+    counts = np.minimum(clock.cycles / (common.LEAST_WAVE * clock.step), settings.HARMONICS)
     return [np.arange(1, int(count) + 1) for count in counts]
 
 
@@ -94,7 +95,7 @@ def make_terms(clock: Clock, variogram: Callable[[float], float], shares_times: 
         rough = add(rate)
         terms += [(rough, 0, 2 * rate, *usual), (add(2 * rate, rough[0]), 0, 12 * rate**3, *usual)]
     if shares_times:
-        rate = 1 / (settings.LEAST_GAP * shortest)
+        rate = 1 / (common.LEAST_GAP * shortest)
         terms.append((add(rate), 0, 2 * rate, variogram(0), settings.MEMORY))
 
     harmonics = _harmonics(clock)

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from kertile._model import settings
+from kertile._model import settings as common
 from kertile._model.effects import Normal
 from kertile._model.kernel.blocks import outlier_factors
 from kertile._model.location import Known, Location, Timing
+from kertile._model.time import settings
 from kertile._model.time.keys import Key
 from kertile._model.time.layer import Layer, gather, series_bounds
 from kertile._model.time.learning import LayerFit, learn_layer
@@ -64,7 +65,7 @@ def _first_parts(rows: Dated, values: Array) -> Array:
         np.zeros((len(rows.series), len(values))),
         np.unique(rows.times, return_inverse=True)[1],
     )
-    for _ in range(settings.EFFECT_ROUNDS * (len(parts) > 1)):
+    for _ in range(common.EFFECT_ROUNDS * (len(parts) > 1)):
         for part, codes in zip(parts[::-1], (rows.series[-1], moments), strict=True):
             left = values - parts.sum(axis=0) + part
             part[:] = (np.bincount(codes, rows.weights * left) / np.bincount(codes, rows.weights))[
@@ -93,8 +94,8 @@ def fit_layers(
             noise = fits[len(found) - 1].layer.noise / rows.weights
             residuals, variance = values - sum(part.mean for part in found), found[-1].variance
             if len(found) > 1:
-                squares = np.minimum(residuals**2 / (noise + variance), settings.LARGEST_RATIO**2)
-                prior, size = settings.TAIL_DEGREES, len(precisions)
+                squares = np.minimum(residuals**2 / (noise + variance), common.LARGEST_RATIO**2)
+                prior, size = common.TAIL_DEGREES, len(precisions)
                 precisions = (prior + np.bincount(last, minlength=size)) / (
                     prior + np.bincount(last, squares, size)
                 )
@@ -154,7 +155,7 @@ class Timeline:
     def remoteness(self, X: Array) -> Array:
         """As `Novelty` measures that of an input."""
         spans = self._horizons(X[:, self.column]) / self.layers.layers[0].process.clock.span
-        return (spans - settings.RANGE_SLACK) / settings.NOVELTY_REACH
+        return (spans - common.RANGE_SLACK) / common.NOVELTY_REACH
 
     def timing(
         self, found: Normal, series: Rows, times: Array, origins: Array, horizons: Array
@@ -166,7 +167,7 @@ class Timeline:
         variance = found.variance + (self.growth - 1) * np.maximum(found.variance - self.settled, 0)
         unit = np.sqrt(variance / self.usual) * self.volatility.factor(self._states[latest], steps)
         settled = np.sqrt(np.minimum(self.settled / found.variance, 1))
-        reach = np.minimum(horizons, max(layer.process.clock.span / settings.PERIODS, step))
+        reach = np.minimum(horizons, max(layer.process.clock.span / common.PERIODS, step))
         return Timing(
             found.mean, unit, settled, *np.log1p(np.array([horizons, reach]) / step)[:, :, None]
         )

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from kertile._model import settings
+from kertile._model import settings as common
+from kertile._model.time import settings
 from kertile._model.time.layer import gather
 from kertile._model.time.timeline import Dated, Layers, fit_layers
 from kertile._model.warping import TargetWarp, WarpFamily, fit_warp_family
@@ -18,7 +19,7 @@ from kertile._types import Array, Rows
 def periods(rows: Dated, least_steps: int = 1) -> Rows:
     """Number the stretches of time that are held out together. Each has as many distinct times."""
     distinct, moments = np.unique(rows.times, return_inverse=True)
-    return moments // max(len(distinct) // settings.PERIODS, least_steps)
+    return moments // max(len(distinct) // common.PERIODS, least_steps)
 
 
 def _within(codes: Rows, columns: Array) -> Array:
@@ -31,7 +32,7 @@ def _within(codes: Rows, columns: Array) -> Array:
 
 def _slopes(inputs: Array, targets: Array) -> Array:
     rows, count = inputs.shape
-    ridge = np.eye(count) * settings.ROWS_A_SLOPE * max(count**2 / rows, settings.LEAST_GAP)
+    ridge = np.eye(count) * common.ROWS_A_SLOPE * max(count**2 / rows, common.LEAST_GAP)
     return np.linalg.solve(inputs.T @ inputs + ridge, inputs.T @ targets).astype(float)
 
 
@@ -40,7 +41,7 @@ def _warp_cost(warp: TargetWarp, skew: float, y: Array, errors: Array) -> float:
 
     A slight bend that is not real would still bend a forecast, so any bend needs evidence.
     """
-    prior = settings.TIME_SKEW_COST * min(skew**2, settings.USUAL_SKEW * abs(skew)) / 2
+    prior = settings.TIME_SKEW_COST * min(skew**2, common.USUAL_SKEW * abs(skew)) / 2
     prior += settings.WARP_EVIDENCE / len(y) * bool(skew)
     return np.log(np.mean(errors**2) + 1e-20) / 2 + np.log(warp.slope(y)).mean() + prior
 

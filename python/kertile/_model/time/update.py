@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kertile._model import settings
+from kertile._model import settings as common
 from kertile._model.time.layer import gather
 from kertile._model.time.timeline import Layers, Timeline
 from kertile._types import Array, Rows
@@ -17,7 +17,7 @@ def periods_of(timeline: Timeline | None, X: Array) -> list[Rows]:
     distinct, moments = np.unique(X[:, timeline.column], return_inverse=True)
     known = len(timeline.layers.layers[0].knots.times)
     # Each is the same share of the times before it.
-    periods = (settings.PERIODS * np.log1p(np.arange(len(distinct)) / known)).astype(int)[moments]
+    periods = (common.PERIODS * np.log1p(np.arange(len(distinct)) / known)).astype(int)[moments]
     return [np.flatnonzero(periods == period) for period in np.unique(periods)]
 
 

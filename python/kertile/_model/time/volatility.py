@@ -10,8 +10,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.signal import lfilter
 
-from kertile._model import settings
+from kertile._model import settings as common
 from kertile._model.sampling import evenly
+from kertile._model.time import settings
 from kertile._types import Array, Rows
 
 
@@ -50,7 +51,7 @@ class Volatility:
 
 def fit_volatility(errors: Array, bounds: Rows) -> Volatility:
     """`errors` are those of one step, over their deviations."""
-    usual = np.maximum(errors[:, None] * [-1, 1], 0).mean(axis=0) + settings.LEAST_SIZE
+    usual = np.maximum(errors[:, None] * [-1, 1], 0).mean(axis=0) + common.LEAST_SIZE
     memories = np.array(settings.VOLATILITY_MEMORIES)
     later = np.setdiff1d(np.arange(len(errors)), bounds)
     later = later[evenly(len(later), settings.MOST_FORECASTS)]
