@@ -162,6 +162,32 @@ def test_a_band_follows_recent_errors():
         assert 0.8 < chances(band, 0, sizes[end])[0] < 0.98
 
 
+def spells(random, count):
+    """Return a deviation that wanders, with a memory of 50 steps."""
+    return np.exp(0.5 * memory(random, count, 0.98))
+
+
+def test_a_wild_batch_widens_the_band_no_longer_than_its_days_would():
+    y, X = np.random.default_rng(0).normal(size=1400), days(1401)
+    y[:1000] *= spells(np.random.default_rng(1), 1000)
+    y[1000:1024] *= 5
+    widths = []
+    for size in 2, 24:
+        model = fit(X[:1000], y[:1000])
+        for first in range(1000, 1024, size):
+            model.partial_fit(X[first : first + size], y[first : first + size])
+        widths.append(np.ptp(model.partial_fit(X[1024:1400], y[1024:]).predict(X[-1:])))
+    assert widths[1] == pytest.approx(widths[0], rel=0.02)
+
+
+def test_a_season_sharper_than_the_waves_is_learned_from_the_dates_alone():
+    X = pd.DataFrame({"at": pd.date_range("2020", periods=5 * 168, freq="h")})
+    truth = 5.0 * (X["at"].dt.hour.between(9, 16) & (X["at"].dt.day_of_week < 5)).to_numpy()
+    y = truth + 0.5 * np.random.default_rng(0).normal(size=len(X))
+    medians = fit(X[:-168], y[:-168]).predict(X[-168:])[:, 1]
+    assert np.abs(medians - truth[-168:]).mean() < 0.25
+
+
 def test_rows_in_time_order_without_a_date():
     found = []
     for seed in range(4):

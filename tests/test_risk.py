@@ -164,5 +164,5 @@ def test_from_dates_alone_several_tails_follow_the_volatility():
     exact = np.column_stack([stats.norm.ppf(tails), -stats.norm.pdf(stats.norm.ppf(tails)) / tails])
     deviations = np.sqrt(variances[1200:1560:12])
     misses = np.log(found / np.multiply.outer(deviations, exact))
-    assert np.all(np.abs(misses.mean(axis=0)) < [0.15, 0.3])
-    assert np.all(misses[:, 0].std(axis=0) < 0.7 * np.log(deviations).std())
+    assert np.all(np.abs(misses.mean(axis=0)) < [0.15, 0.2])
+    assert np.all(misses.std(axis=0) < 0.5 * np.log(deviations).std())

@@ -23,7 +23,7 @@ from kertile._model.location import Timing, timeless
 from kertile._model.model import Model, Stages
 from kertile._model.piles import lie_on
 from kertile._model.sampling import ByRow, evenly
-from kertile._model.time.update import periods_of, update_timeline
+from kertile._model.time.update import hindsight_units, periods_of, update_timeline
 from kertile._runtime import Resources
 from kertile._types import Array, Flags, Rows
 
@@ -102,13 +102,16 @@ def _update(before: Stages, data: TrainingData, question: Question, resources: R
         groups=numbers,
         folds=numbers,
     )
-    centre = update_centre(stages.centre, new, question, resources)
+    is_idle = timeline and timeline.is_alone
+    centre = stages.centre if is_idle else update_centre(stages.centre, new, question, resources)
 
     # Time, on what the held-out centre leaves.
     if timeline:
         held_out = timeline.location.predict(replace(estimate, value=estimate.value + shift.mean))
         left = rows.targets - held_out
-        timeline = update_timeline(timeline, rows.X, left, rows.weights / factors, threads)
+        moved = update_timeline(timeline, rows.X, left, rows.weights / factors, threads)
+        unit = hindsight_units(timeline, moved, rows.X, rows.timing.unit)
+        timeline, rows = moved, replace(rows, timing=replace(rows.timing, unit=unit))
 
     # Band and novelty.
     return replace(
@@ -198,6 +201,13 @@ def _judge(errors: Array, variance: Array, noise: Array) -> tuple[Array, Array]:
     ), errors - np.clip(errors, -reach, reach)
 
 
+def _mass(stages: Stages) -> float:
+    """Return how many observations the stages hold."""
+    if stages.timeline and stages.timeline.is_alone:
+        return float(stages.timeline.layers.layers[-1].knots.weights.sum())
+    return float(stages.centre.weights.sum())
+
+
 def _resized(stages: Stages, rows: NewRows, question: Question, threads: int) -> Band:
     """Move the noise's size towards that which gives errors as large as the levels expect.
 
@@ -208,7 +218,7 @@ def _resized(stages: Stages, rows: NewRows, question: Question, threads: int) ->
         return band
     some = rows[own[evenly(len(own), settings.BLEND_ROWS)]]
     found = stages.predict_complete(some.inputs, some.timing, question, threads)
-    weights, memory = some.weights, settings.BAND_MEMORY * stages.centre.weights.sum()
+    weights, memory = some.weights, settings.BAND_MEMORY * _mass(stages)
     mass = rows.weights[own].sum()
     if band.piles is not None:
         is_free = ~lie_on(some.y, band.piles.values).any(axis=1)

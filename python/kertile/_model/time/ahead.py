@@ -16,7 +16,9 @@ from kertile._model.report import Trial
 from kertile._model.sampling import evenly
 from kertile._model.steps import encode, finish, fit_centred, unwarp_of
 from kertile._model.time import settings
+from kertile._model.time.alone import fit_no_centre, needs_kernel
 from kertile._model.time.fit import fit_timeline, take_off_trend
+from kertile._model.time.hindsight import as_forecast, in_hindsight
 from kertile._model.warping import UNWARPED
 from kertile._types import Array, Rows
 
@@ -31,7 +33,7 @@ class Within(NamedTuple):
 
 def _learn_ahead(sample: Sample, job: Job) -> Learned:
     """Rows that follow one another are alike, so a spread of them teaches as much as all."""
-    some = evenly(len(sample), int(np.clip(len(sample) // 3, *settings.AHEAD_ROWS)))
+    some = evenly(len(sample), int(np.interp(len(sample), *settings.AHEAD_ROWS)))
     learned, corrections = learn_kernel(sample[some], job, UNWARPED), np.zeros(len(sample))
     corrections[some] = learned.corrections
     optimism = 1 + (learned.optimism - 1) * len(some) / len(sample)
@@ -54,7 +56,10 @@ def fit_ahead(
     trend, left, job = take_off_trend(
         table.data.X, kinds, time, table.input_map, table.sample, zero, within.skew, job
     )
-    centred = fit_centred(table, _learn_ahead(left, job), job, (trend.warp, left))
+    if is_alone := not needs_kernel(table, trend, left):
+        centred = fit_no_centre(table, trend, left, job)
+    else:
+        centred = fit_centred(table, _learn_ahead(left, job), job, (trend.warp, left))
     unwarp, metric = unwarp_of(centred, job), centred.learned.kernel.metric
 
     def in_sample(rows: Rows) -> Array:
@@ -62,7 +67,7 @@ def fit_ahead(
         shifts = centred.effects.result().predict(left.inputs.labels[rows]).mean
         return centred.centre.estimate(points, question, job.resources.threads).value + shifts
 
-    timeline, forecasts = fit_timeline(
+    timeline, forecasts, surprises = fit_timeline(
         trend, left.y, centred.rows, centred.complete, in_sample, unwarp, job
     )
     # Forecasts from nearby origins share their errors, so the band is validated on long stretches.
@@ -71,4 +76,8 @@ def fit_ahead(
     optimism = 1 + timeline.location.trust * (centred.learned.optimism - 1)
     optimism += settings.TIME_FREEDOM / len(left)
     centred = replace(centred, learned=replace(centred.learned, kernel=kernel, optimism=optimism))
-    return finish(table, centred, forecasts, Location(unwarp, 0.0, 1.0), timeline, job)
+    timeline, location = replace(timeline, is_alone=is_alone), Location(unwarp, 0.0, 1.0)
+    trial, bounds = finish(
+        table, centred, in_hindsight(forecasts, surprises), location, timeline, job
+    )
+    return as_forecast(trial, forecasts, surprises), bounds

@@ -13,9 +13,11 @@ from kertile._model.location import HeldOut, fit_location
 from kertile._model.time import settings
 from kertile._model.time.cycles import make_clock
 from kertile._model.time.forward import fit_growth, make_forecasts
+from kertile._model.time.hindsight import measure_surprises
 from kertile._model.time.keys import Key, find_keys
 from kertile._model.time.layer import series_bounds
-from kertile._model.time.timeline import Dated, Timeline, fit_layers
+from kertile._model.time.layers import Dated, fit_layers
+from kertile._model.time.timeline import Timeline
 from kertile._model.time.trend import fit_trend, periods
 from kertile._model.time.volatility import fit_volatility
 from kertile._model.warping import TargetWarp
@@ -33,10 +35,10 @@ class Trend:
 
     @property
     def stretches(self) -> Rows:
-        """Number the rows by the part of the forecast times that they lie in."""
+        """Number the rows by the part of the forecast times that they lie in. Few are one part."""
         runs, first = periods(self.rows), settings.LEAST_HISTORY
         shares = np.maximum(runs / (runs.max() + 1) - first, 0) / (1 - first)
-        return (shares * settings.STRETCHES).astype(np.intp)
+        return (shares * settings.STRETCHES * (len(runs) >= settings.SHAPE_ROWS)).astype(np.intp)
 
 
 def take_off_trend(
@@ -74,10 +76,11 @@ def fit_timeline(
     in_sample: Callable[[Rows], Array],
     unwarp: TargetWarp | None,
     job: Job,
-) -> tuple[Timeline, HeldOut]:
+) -> tuple[Timeline, HeldOut, Array]:
     """Fit the layers to what the held-out centre leaves. `left` is what that was fitted to.
 
-    Also return some of the `complete` rows, as earlier ones forecast them.
+    Also return some of the `complete` rows, as earlier ones forecast them, and the surprises of
+    their volatility.
     """
     threads, dated, estimate = job.resources.threads, trend.rows, rows.known.estimate
     location = fit_location(None, replace(rows, pulled_in=left))
@@ -107,9 +110,10 @@ def fit_timeline(
         weights=(rows.weights[picked] / np.bincount(picked)[picked]) * timing.settled**2,
         clusters=runs[picked],
     )
+    surprises = measure_surprises(timeline, forecasts, values[picked] - timing.shift, timing.unit)
 
     # A forecast adds the centre of all rows, so the layers must end on what that one leaves.
     last = np.flatnonzero(runs == runs.max())
     moves = location.trust * (estimate.value[last] - in_sample(last))
     layers = layers.moved(dated.series[-1][last], dated.times[last], moves)
-    return replace(timeline, growth=future, layers=layers), rows
+    return replace(timeline, growth=future, layers=layers), rows, surprises

@@ -9,7 +9,8 @@ from kertile._model.effects import Normal
 from kertile._model.location import Timing
 from kertile._model.sampling import evenly, scattered
 from kertile._model.time import settings
-from kertile._model.time.timeline import Dated, Layers, Timeline
+from kertile._model.time.layers import Dated, Layers
+from kertile._model.time.timeline import Timeline
 from kertile._types import Array, Rows
 
 
@@ -66,7 +67,7 @@ def fit_growth(timeline: Timeline, forecasts: Forecasts, values: Array) -> tuple
     """
     found, count = forecasts.found, len(forecasts.rows)
     sizes = np.abs(values[forecasts.rows] - found.mean) / forecasts.timing(timeline).unit
-    history = timeline.layers.layers[0].process.clock.span * len(timeline.keys[-1].values)
+    history = timeline.clock.span * len(timeline.keys[-1].values)
     windows = settings.FORECAST_WINDOWS * history / forecasts.horizons
     weights = np.minimum(windows, len(np.unique(forecasts.rows))) / count
     steps = np.linspace(-4, 4, 65)

@@ -52,20 +52,25 @@ GROWTH_REACH = 2.0  # Ranges of the targets, beyond which exponential growth tur
 LEAST_LEFT = 1e-6  # Of the target's deviation, where the trend is exact.
 
 # Forecasts.
-AHEAD_ROWS = (768, 1536)  # The kernel that forecasts learns from a third of the rows, within these.
+CLEAR_RECURRENCE = 3.0  # Standard errors, for a season that the terms lack to be worth a kernel.
+# Of so many rows, the kernel that forecasts learns from these: a half, and then a third.
+AHEAD_ROWS = ((768, 1536, 2304, 4608), (384, 768, 768, 1536))
 WITHIN_STEPS = 8  # Further from any training time, a row is forecast and not interpolated.
 LEAST_HISTORY = 0.3  # Before the first origin. Less would make the errors too large.
 MOST_HORIZON = 0.2  # The history holds too few longer forecasts to learn from.
 LEAST_FORECASTS, MOST_FORECASTS = 1500, 20_000  # Few rows are forecast from several origins.
-STRETCHES = 3  # Of time, on which the band's shapes are validated.
+STRETCHES = 3  # Of time, on which the band's shapes are validated,
+SHAPE_ROWS = 430  # if each then has 100 rows. Forecasts of fewer only repeat their errors.
 FORECAST_WINDOWS = 0.3  # Forecasts over this much are worth one error: half of those made.
 USUAL_GROWTH, GROWTH_PRIOR = 1.2, 0.4  # The future holds breaks that the past did not.
 TIME_FREEDOM = 10  # Twice the amplitudes that a series fits, which flatter its forecasts.
 
 # The volatility.
-VOLATILITY_MEMORIES = (4.0, 16.0, 64.0, 256.0)  # In steps: from a week of trading to a year.
+VOLATILITY_MEMORIES = (3.0, 9.0, 27.0, 81.0)  # In steps: from days of trading to months.
 VOLATILITY_FADE = 2.0  # Volatility feeds itself, and so lasts this much longer than its memory.
 VOLATILITY_COST = 2.0  # In log likelihoods, if recent errors were to decide all.
+VOLATILITY_DOUBT = 0.5  # For dividing a weight by e. A steady past does not prove it to be 0.
+LEAST_PERSISTENCE = 1e-4  # Of a weight, whose logarithm must exist.
 MOST_PERSISTENCE = 50.0  # So the usual size keeps a part.
 LARGEST_SHOCK = 10.0  # In mean errors. A larger one is a slip, or says no more.
 SIZE_SHAPE = 1.5  # Of the gamma law that an error's size is taken to follow: 1.75 if it is normal.

@@ -11,7 +11,7 @@ import numpy as np
 from kertile._model import settings as common
 from kertile._model.time import settings
 from kertile._model.time.layer import gather
-from kertile._model.time.timeline import Dated, Layers, fit_layers
+from kertile._model.time.layers import Dated, Layers, fit_layers
 from kertile._model.warping import TargetWarp, WarpFamily, fit_warp_family
 from kertile._types import Array, Rows
 

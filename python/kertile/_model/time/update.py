@@ -6,7 +6,8 @@ import numpy as np
 
 from kertile._model import settings as common
 from kertile._model.time.layer import gather
-from kertile._model.time.timeline import Layers, Timeline
+from kertile._model.time.layers import Layers
+from kertile._model.time.timeline import Timeline
 from kertile._types import Array, Rows
 
 
@@ -45,3 +46,13 @@ def update_timeline(
         )
         layers[index] = replace(layers[index], knots=knots)
     return replace(timeline, keys=keys, layers=Layers(layers, precisions))
+
+
+def hindsight_units(before: Timeline, after: Timeline, X: Array, units: Array) -> Array:
+    """Return the new rows' `units` with the volatility that came, as the band was fitted to them.
+
+    Or a wild spell within a batch would widen the band twice: for good, and while it lasts.
+    """
+    times = X[:, after.column]
+    expected = before.size(before.keys[-1].series(X), times, times)
+    return after.in_hindsight(units, expected, after.keys[-1].series(X), times)

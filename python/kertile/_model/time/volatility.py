@@ -64,13 +64,12 @@ def fit_volatility(errors: Array, bounds: Rows) -> Volatility:
     def objective(free: Array) -> tuple[float, Array]:
         """The weights are `free / (1 + free @ shares)`, which leaves the usual size a part."""
         total = 1 + free @ shares
-        expected = 1 + recent @ free / total
-        slopes = (
-            1 - sizes / expected
-        ) / expected @ recent * settings.SIZE_SHAPE + settings.VOLATILITY_COST * shares
-        value = np.sum(
-            np.log(expected) + sizes / expected
-        ) * settings.SIZE_SHAPE + settings.VOLATILITY_COST * (1 - 1 / total)
+        weights, doubt = free / total, settings.VOLATILITY_DOUBT
+        expected = 1 + recent @ weights
+        value = settings.SIZE_SHAPE * np.sum(np.log(expected) + sizes / expected)
+        slopes = settings.SIZE_SHAPE * ((1 - sizes / expected) / expected @ recent)
+        value += settings.VOLATILITY_COST * (weights @ shares) - doubt * np.log(weights).sum()
+        slopes += settings.VOLATILITY_COST * shares - doubt / weights
         return value, (slopes - shares * (slopes @ free) / total) / total
 
     count = len(shares)
@@ -79,6 +78,6 @@ def fit_volatility(errors: Array, bounds: Rows) -> Volatility:
         np.full(count, 0.1),
         jac=True,
         method="L-BFGS-B",
-        bounds=[(0, settings.MOST_PERSISTENCE)] * count,
+        bounds=[(settings.LEAST_PERSISTENCE, settings.MOST_PERSISTENCE)] * count,
     ).x
     return Volatility(usual, memories, (free / (1 + free @ shares)).reshape(-1, 2))

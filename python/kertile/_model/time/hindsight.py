@@ -1,0 +1,44 @@
+"""Parts a forecast's error into the noise, and the change of the volatility since its origin.
+
+Far ahead the volatility is unknown, which makes the errors' tails heavier than the next step's, and
+makes spells look like seasons of the spread. So the band is fitted to errors over the volatility
+that came, as the step before the target knew it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kertile._model.location import HeldOut
+from kertile._model.report import Trial
+from kertile._model.time.forward import Forecasts
+from kertile._model.time.timeline import Timeline
+from kertile._types import Array
+
+
+def measure_surprises(
+    timeline: Timeline, forecasts: Forecasts, errors: Array, units: Array
+) -> Array:
+    """Return how much larger each forecast's error would have been expected one step before it.
+
+    Errors over their surprises keep their mean size in each octave of horizons.
+    """
+    series, times, step = forecasts.series, forecasts.times, timeline.clock.step
+    expected = timeline.size(series, times, forecasts.origins)
+    surprises = timeline.in_hindsight(units, expected, series, times) / units
+    sizes = np.abs(errors) / units + 1e-12
+    octaves = np.log2(np.maximum(forecasts.horizons / step, 1)).astype(np.intp)
+    before, after = (np.bincount(octaves, part)[octaves] for part in (sizes, sizes / surprises))
+    return surprises * after / before
+
+
+def in_hindsight(rows: HeldOut, surprises: Array) -> HeldOut:
+    timing = replace(rows.known.timing, unit=rows.known.timing.unit * surprises)
+    return replace(rows, known=replace(rows.known, timing=timing))
+
+
+def as_forecast(trial: Trial, rows: HeldOut, surprises: Array) -> Trial:
+    """Undo the hindsight, so that the fit's figures are those of true forecasts."""
+    own, scaled = surprises[np.isin(rows.origins, trial.body)], trial.scaled
+    scaled = replace(scaled, noise=scaled.noise / own, scale=scaled.scale / own)
+    return trial._replace(rows=rows, scaled=scaled)
