@@ -1,5 +1,6 @@
 """The estimators that most users should call: nothing to tune, and no preprocessing."""
 
+from collections.abc import Mapping
 from typing import get_args
 
 import numpy as np
@@ -12,7 +13,8 @@ from kertile._estimators.intervals import QuantileMixin
 from kertile._estimators.summary import SummarisedRegressor
 from kertile._estimators.targets import draft_of, per_target
 from kertile._inputs.clipping import clip_bounds
-from kertile._inputs.data import TrainingData, check_size
+from kertile._inputs.constraints import read_constraints
+from kertile._inputs.data import TrainingData, check_rows, check_size
 from kertile._inputs.time import choose_time
 from kertile._losses import EXPECTILE, QUANTILE
 from kertile._model import settings
@@ -20,6 +22,7 @@ from kertile._model.band import Law
 from kertile._model.fit import PROGRESS_STEPS
 from kertile._model.job import Job, Question, whole_question
 from kertile._model.model import Model
+from kertile._model.monotone.fit import Setting, constrain, reconstrain
 from kertile._model.report import make_report
 from kertile._model.whole import fit_whole
 from kertile._parameters import check_levels, refuse
@@ -29,6 +32,8 @@ from kertile._validation.plan import plan_validation
 from kertile._validation.splits import Splitter
 from kertile.distribution import Distribution
 
+Constraints = ArrayLike | Mapping[str, int] | Mapping[int, int] | None
+
 _BLOCK_ROWS = 2**16  # Whose distributions are held at once, where only some levels are wanted.
 
 _SHARED_DOC = """
@@ -37,6 +42,10 @@ _SHARED_DOC = """
         with trends, seasons and a band that widens with the horizon. "auto" takes a date column if
         there is one, the latest of several. A name or position may also pick numbers, such as a
         year or a step. None treats dates as ordinary inputs.
+    monotonic_cst : None, sequence of int or dict, default=None
+        1 for each column with which no level may fall, -1 for one with which none may rise, and 0
+        for a free one. A dict by name or position leaves the other columns free. It holds for any
+        rows, outside the training range too. A category cannot be constrained.
     effort : "normal" or "high", default="normal"
         "high" may take ten times as long, for a lower loss.
     cv : None, int, "holdout", splitter or list of splits, default=None
@@ -72,6 +81,7 @@ class BaseRegressor(SummarisedRegressor):
     _clip_reach = settings.CLIP_REACH
 
     time: str | int | None
+    monotonic_cst: Constraints
     effort: Effort
 
     time_: str | int | None
@@ -106,6 +116,7 @@ class BaseRegressor(SummarisedRegressor):
         kinds, time = [column.kind for column in self._schema_], self._time_column(data.X)
         names = getattr(self, "feature_names_in_", None)
         self.time_ = time if names is None or time is None else names[time]
+        signs = read_constraints(self.monotonic_cst, names, kinds)
         given, self.clip_ = data, clip_bounds(self.clip, data, self._clip_reach, time)
         data, validation = plan_validation(self.cv, data, np.equal(kinds, "category"), splitter)
         random = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
@@ -131,6 +142,20 @@ class BaseRegressor(SummarisedRegressor):
         self._report_ = make_report(
             trials, given, kinds, validation, self._model_, asked, self.clip_
         )
+        self._model_ = constrain(self._model_, data, signs, self._setting())
+
+    def _setting(self) -> Setting:
+        return Setting(self.feature_importances_, self.clip_, thread_count(self.n_jobs))
+
+    def _check_and_update(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
+        before = self._model_
+        super()._check_and_update(X, y, sample_weight)
+        model = self._model_
+        if before.monotone and model.monotone is before.monotone and model is not before:
+            new = check_rows(self._read_features(X, reset=False), y, sample_weight, None)
+            self._model_ = reconstrain(
+                model, new.take(np.flatnonzero(new.weights)), self._setting()
+            )
 
     def _evaluate(self, X: Array) -> tuple[Law, Array]:
         return self._model_.predict(X, thread_count(self.n_jobs))
@@ -144,7 +169,7 @@ class BaseRegressor(SummarisedRegressor):
             raise ValueError(
                 "This model is from kertile 0.1, and knows only its own levels; fit it again."
             )
-        return self._evaluate(X)[0]
+        return self._model_.law(X, thread_count(self.n_jobs))
 
     def _predict(self, X: Array) -> Array:
         if self._is_from_format_1():
@@ -190,6 +215,7 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
         quantile: ArrayLike = 0.5,
         *,
         time: str | int | None = "auto",
+        monotonic_cst: Constraints = None,
         effort: Effort = "normal",
         cv: Splits = None,
         clip: Clip = "auto",
@@ -200,6 +226,7 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
     ) -> None:
         self.quantile = quantile
         self.time = time
+        self.monotonic_cst = monotonic_cst
         self.effort = effort
         self.cv = cv
         self.clip = clip
@@ -227,6 +254,15 @@ class QuantileRegressor(QuantileMixin, BaseRegressor, home="kertile"):
         self._check_fitted()
         return self._model_.distribution(self._law(self._read_features(X, reset=False)), self.clip_)
 
+    def _find_column(self, by: object) -> int | None:
+        column, monotone = super()._find_column(by), self._model_.monotone
+        if monotone and column in monotone.constrained.columns:
+            raise ValueError(
+                f"by={by!r} is under monotonic_cst, which a correction for each of its values "
+                "would break. Calibrate by another column, or without by."
+            )
+        return column
+
     def _knowledge(self, X: Array) -> Distribution | FittedLevels:
         if self._is_from_format_1():
             return super()._knowledge(X)
@@ -253,6 +289,7 @@ class ExpectileRegressor(BaseRegressor, home="kertile"):
         expectile: ArrayLike = 0.5,
         *,
         time: str | int | None = "auto",
+        monotonic_cst: Constraints = None,
         effort: Effort = "normal",
         cv: Splits = None,
         clip: Clip = "auto",
@@ -263,6 +300,7 @@ class ExpectileRegressor(BaseRegressor, home="kertile"):
     ) -> None:
         self.expectile = expectile
         self.time = time
+        self.monotonic_cst = monotonic_cst
         self.effort = effort
         self.cv = cv
         self.clip = clip

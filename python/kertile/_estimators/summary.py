@@ -115,6 +115,7 @@ class SummarisedRegressor(SummaryMixin, UpdatingEstimator):
                 ),
             ]
         sections += [
+            *self._constraints(),
             self._holding(report, report.held_out),
             *self._tables(report.held_out, report.levels),
         ]
@@ -151,6 +152,24 @@ class SummarisedRegressor(SummaryMixin, UpdatingEstimator):
             worth = f"{self.feature_importances_[rest].sum():.1%}"
             rows += [[f"({len(rest):,} more)", name, "", worth]] if rest else []
         return table(rows, texts=2)
+
+    def _constraints(self) -> list[str]:
+        if (monotone := self._model_.monotone) is None:
+            return []
+        columns, signs = monotone.constrained.columns, monotone.constrained.signs
+        ways = [
+            f"Predictions never {way} with {', '.join(map(self._name, columns[signs == sign]))}."
+            for sign, way in ((1, "fall"), (-1, "rise"))
+            if sign in signs
+        ]
+        return [
+            paragraph(
+                *ways,
+                f"That moves the median by {monotone.misfit:.2f} deviations of the noise.",
+                "Above about 0.5, the data object to a constraint.",
+                "The figures are from before the constraints.",
+            )
+        ]
 
     def _holding(self, report: Report, figures: Figures) -> str:
         return paragraph(

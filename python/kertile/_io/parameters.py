@@ -1,6 +1,7 @@
 """An estimator's parameters as a record. Unlike fitted state, they may be of any type."""
 
 import inspect
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -39,6 +40,8 @@ def parameter_record(value: Any) -> Any:
         return [parameter_record(part) for part in value]
     if isinstance(value, tuple):
         return {"tuple": parameter_record(list(value))}
+    if isinstance(value, Mapping) or (hasattr(value, "keys") and hasattr(value, "__array__")):
+        return {"dict": [parameter_record(list(pair)) for pair in value.items()]}
     if isinstance(value, range) or hasattr(value, "__array__"):
         array = np.asarray(value)
         return array if array.dtype.kind in "biuf" else parameter_record(array.tolist())
@@ -61,6 +64,8 @@ def parameter_value(record: Any) -> Any:
     ((name, content),) = record.items()
     if name == "tuple":
         return tuple(parameter_value(content))
+    if name == "dict":
+        return dict(parameter_value(content))
     if name == "random_state":
         random = np.random.RandomState()
         random.set_state(parameter_value(content))

@@ -18,6 +18,8 @@ from kertile._model.inputs import InputMap, Inputs
 from kertile._model.job import Question
 from kertile._model.kernel.metric import Metric
 from kertile._model.location import Known, Timing, timeless
+from kertile._model.monotone.layer import Monotone
+from kertile._model.monotone.ordered import OrderedDistribution, PatternedCurves
 from kertile._model.novelty import Novelty
 from kertile._model.piles import with_lattice
 from kertile._model.time.timeline import Timeline
@@ -117,6 +119,7 @@ class Model:
     piles: Array = field(default_factory=_none)
     shares: Array = field(default_factory=_none)  # The piles' unconditional chances.
     balance: float = 1.0  # Of expectiles that are read from quantiles: a factor around the pile.
+    monotone: Monotone | None = None
 
     @property
     def question(self) -> Question:
@@ -127,13 +130,33 @@ class Model:
             return self.stages.inputs.encoding.known(X, self.ahead.timeline.column)
         return np.zeros(len(X), bool)
 
-    def predict(self, X: Array, threads: int) -> tuple[Law, Array]:
-        """Return each row's law, whose levels ascend, and its novelty."""
-        law = Law(self.constants[None].repeat(len(X), 0), self.shares[None].repeat(len(X), 0))
-        question, novelty = self.question, np.zeros(len(X))
-        is_ahead = self.has_time(X)
+    def is_ahead(self, X: Array) -> Flags:
+        found = self.has_time(X)
         if self.ahead and self.ahead.timeline:
-            is_ahead[is_ahead] = self.ahead.timeline.is_ahead(X[is_ahead])
+            found[found] = self.ahead.timeline.is_ahead(X[found])
+        return found
+
+    def law(self, X: Array, threads: int) -> Law:
+        """Return each row's law, under the constraints if there are any."""
+
+        def free(rows: Array) -> Law:
+            return self.predict(rows, threads)[0]
+
+        if (monotone := self.monotone) is None:
+            return free(X)
+        law, is_ahead = self._unconditional(len(X)), self.is_ahead(X) & bool(monotone.ahead)
+        for layer, is_own in (monotone.within, ~is_ahead), (monotone.ahead, is_ahead):
+            if layer and len(own := np.flatnonzero(is_own)):
+                law[own] = layer.predict(X[own], monotone.constrained, free)
+        return law
+
+    def _unconditional(self, rows: int) -> Law:
+        return Law(self.constants[None].repeat(rows, 0), self.shares[None].repeat(rows, 0))
+
+    def predict(self, X: Array, threads: int) -> tuple[Law, Array]:
+        """Return each row's law without constraints, whose levels ascend, and its novelty."""
+        law, is_ahead = self._unconditional(len(X)), self.is_ahead(X)
+        question, novelty = self.question, np.zeros(len(X))
         for stages, is_own in (self.stages, ~is_ahead), (self.ahead, is_ahead):
             if stages is None:
                 continue
@@ -162,8 +185,12 @@ class Model:
         """Of expectiles, its `quantile` is the curve through them, and the rest means nothing."""
         atoms = self._body_atoms
         atoms = atoms[atoms.searchsorted(bounds[0]) : atoms.searchsorted(bounds[1], "right")]
-        piles = np.clip(self.piles, *bounds)
-        return Distribution(Curves(self.levels, law.levels), atoms, bounds, piles, law.chances)
+        piles, curves = np.clip(self.piles, *bounds), Curves(self.levels, law.levels)
+        if self.monotone is None:
+            return Distribution(curves, atoms, bounds, piles, law.chances)
+        pattern = self.monotone.pattern
+        curves = PatternedCurves(self.levels, law.levels, pattern)
+        return OrderedDistribution(curves, atoms, bounds, piles, law.chances, pattern)
 
     def read(self, law: Law, bounds: tuple[float, float], asked: Question) -> Array:
         """Return each row's quantiles or expectiles."""

@@ -1,0 +1,54 @@
+"""A few training rows that stand for all, against which predictions are explained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kertile._inputs.data import TrainingData
+from kertile._types import Array, Rows
+
+BACKGROUND_ROWS = 100  # As many as shap takes. An explanation's time grows with them.
+_CANDIDATES = 1000
+_COLUMNS = 16  # The most important are matched,
+_CUTS = 8  # each in its mean and in its share of rows below so many quantiles.
+
+
+@dataclass(frozen=True)
+class Background:
+    rows: Array
+    shares: Array
+
+
+def by_weight(weights: Array, count: int) -> Rows:
+    """Return `count` evenly spaced rows, each about as often as its weight asks."""
+    totals = weights.cumsum()
+    return totals[:-1].searchsorted((np.arange(count) + 0.5) / count * totals[-1])
+
+
+def choose_background(data: TrainingData, worth: Array) -> Background:
+    """Take all of a few rows. Of more, herd some whose columns are spread as those of all are.
+
+    Each next row is the one that best mends the means of some features. That misses a column's mean
+    effect by several times less than a random sample does. `worth` is each column's importance.
+    """
+    if len(data) <= BACKGROUND_ROWS:
+        return Background(data.X.copy(), data.weights / data.weights.sum())
+    some = by_weight(data.weights, min(len(data), _CANDIDATES))
+    columns = np.argsort(-worth, kind="stable")[:_COLUMNS]
+    values = np.nan_to_num(data.X[np.ix_(some, columns)].T, nan=np.inf)
+    cuts = np.sort(values)[:, by_weight(np.ones(len(some)), _CUTS)].T[:, :, None]
+    finite = np.where(np.isfinite(values), values, 0)
+    finite /= np.abs(finite).max(axis=1, keepdims=True) + 1e-300
+    standard = finite / (finite.std(axis=1, keepdims=True) + 1e-12)
+    features = np.concatenate([values <= cuts, standard[None]], dtype=float)
+    features *= (worth[columns, None] + 1e-6) ** 0.25
+    features = features.reshape(-1, len(some))
+    features = (features - features.mean(axis=1, keepdims=True)).astype(np.float32)
+
+    costs, chosen = np.einsum("ij,ij->j", features, features) / 2, []
+    for _ in range(BACKGROUND_ROWS):
+        chosen.append(best := costs.argmin())
+        costs += features[:, best] @ features
+        costs[best] = np.inf
+    rows, counts = np.unique(some[chosen], return_counts=True)
+    return Background(data.X[rows], counts / BACKGROUND_ROWS)
