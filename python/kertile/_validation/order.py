@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from kertile._model.settings import PERIODS
 from kertile._types import Array, Rows
 from kertile._validation.plan import Validation
 
+RUNS = 40  # Held out in turn: each is long, and yet the others are nearly all the rows.
 _LEAST_RUN = 5  # Rows. Shorter runs would still give one another away.
 _CLEAR = 5.0  # Standard errors, which shuffled rows reach once in millions of tables.
 _LEAST_CORRELATION = 0.2  # Less makes a band too narrow by under 2%.
@@ -24,4 +24,4 @@ def serial_runs(validation: Validation, y: Array, errors: Array) -> Rows | None:
     is_sorted = abs(steps.sum()) >= (2 * _SORTED_SHARE - 1) * np.count_nonzero(steps)
     if is_sorted or correlation < max(_LEAST_CORRELATION, _CLEAR / np.sqrt(len(y))):
         return None
-    return np.argsort(order) // max(len(y) // PERIODS, _LEAST_RUN)
+    return np.argsort(order) // max(len(y) // RUNS, _LEAST_RUN)
