@@ -108,14 +108,16 @@ def test_the_pruned_search_is_near_the_full_grid(kind, features):
 
 @each_svr
 @pytest.mark.parametrize(("frequency", "noise"), [(100, 0.05), (0.3, 1e-3)])
-def test_the_search_goes_as_far_as_the_data_ask(kind, frequency, noise):
+@pytest.mark.parametrize("rows", [500, 600])
+def test_the_search_goes_as_far_as_the_data_ask(kind, frequency, noise, rows):
     random = np.random.default_rng(0)
-    X = random.uniform(size=(500, 1))
-    y = np.sin(frequency * X[:, 0]) + noise * random.normal(size=500)
+    X = random.uniform(size=(rows, 1))
+    y = np.sin(frequency * X[:, 0]) + noise * random.normal(size=rows)
     model = kind().fit(X, y)
     assert np.abs(model.predict(GRID) - np.sin(frequency * GRID[:, 0])).mean() < noise
     if frequency > 1:
-        assert model.cv_results_["width"].min() < model.width_ < model.cv_results_["width"][0] / 5
+        widths = model.cv_results_["width"]
+        assert widths.min() < model.width_ < widths.max() / 5
 
 
 @each_svr
@@ -175,3 +177,21 @@ def test_a_change_of_units_leaves_the_choice_exactly_as_it_was(kind, seed):
     other = kind(LEVELS).fit(0.3 * X + 7, 1e-6 * y, 1000 * weights)
     assert_array_equal(other.lam_, plain.lam_)
     assert_array_equal(other.width_, plain.width_)
+
+
+@each_svr
+def test_the_search_on_many_rows_is_near_a_full_grid(kind):
+    X, y, _ = hills(600, features=2)
+    pruned = kind(0.8, column_weights=None).fit(X, y).cv_results_
+    grid = {"lam": np.geomspace(1e-6, 1e-2, 7), "width": np.geomspace(0.5, 8, 6), "tol": 0.01}
+    full = kind(0.8, **grid).fit(X, y).cv_results_
+    assert len(set(zip(pruned["lam"], pruned["width"], strict=True))) == len(pruned["lam"]) < 20
+    assert pruned["mean_loss"].min() < 1.02 * full["mean_loss"].min()
+
+
+@each_svr
+def test_candidates_measured_in_single_precision_score_as_in_double(kind):
+    X, y, _ = hills(1100)
+    grid = {"lam": [1e-3, 1e-5, 1e-7], "width": 3.0, "cv": 2}
+    single, double = (kind(0.8, cache_size=size, **grid).fit(X, y) for size in (1024, 30))
+    assert_allclose(single.cv_results_["mean_loss"], double.cv_results_["mean_loss"], rtol=3e-3)

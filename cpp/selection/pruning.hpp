@@ -23,8 +23,14 @@ using Profile = std::map<int, PathBest>;
 
 Profile::const_iterator best_of(const Profile& profile);
 
+// A hope is an optimistic guess at the share of a level's least loss that a move would save.
+struct Move {
+  int place;
+  double hope;
+};
+
 // Beyond the end of the profile if the best is there, or between the best and a distant neighbour.
-std::optional<int> next_place(const Profile& profile);
+std::optional<Move> next_move(const Profile& profile);
 
 // Where the best λ is likely to lie at a new width.
 int expected_step(const Profile& profile, int place);
@@ -35,8 +41,8 @@ class PathWatch {
   // `record` is the least loss at any other width, and `last` the loss of the step before.
   explicit PathWatch(double record, double last = HUGE_VAL) : record_(record), last_(last) {}
 
-  // False once the loss has turned or levelled off, or has no prospect of beating the record.
-  bool goes_on(double loss);
+  // For the next steps: 0 once the loss has turned or levelled off, or cannot beat the record.
+  double hope_after(double loss);
 
  private:
   double record_;

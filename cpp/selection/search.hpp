@@ -3,7 +3,8 @@
 // An axis is a list, all of which is solved, or else (an empty list) a geometric lattice, of which
 // the search solves only what it needs. Widths go from coarse to fine until each level's best has
 // no promising neighbour. At each width, λ falls from just above the best so far until the loss
-// has clearly turned. All levels share every solve's kernel matrix and factor.
+// has clearly turned. All levels share every solve's kernel matrix and factor. On many rows, a
+// move must also promise enough to be worth its time.
 #pragma once
 
 #include "selection/validator.hpp"

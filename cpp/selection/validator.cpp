@@ -4,6 +4,7 @@
 #include <iterator>
 #include <numeric>
 #include <stdexcept>
+#include <utility>
 
 namespace kertile {
 namespace {
@@ -77,6 +78,10 @@ double Validator::neighbours(double width) const {
 }
 
 void Validator::start_path(double width) {
+  const double last = std::exchange(width_, width);
+  if (width == last) return;
+  // A much narrower kernel leaves residuals that are too small, and so would mislead the sweep.
+  if (width > 2 * last) forget_warm_starts();
   for (auto& [level, problems] : problems_) {
     for (Problem& problem : problems) problem.restart();
   }
@@ -159,7 +164,12 @@ std::vector<Score> Validator::score(const Indices& levels, double lam, const Acc
 
   std::vector<Score> scores(levels.size());
   team_.run(length(levels), [&](Index i) { scores[i] = judge_level(levels[i], lam, accuracy); });
-  scores_.insert(scores_.end(), scores.begin(), scores.end());
+  for (const Score& score : scores) {
+    const auto [entry, is_new] =
+        places_.try_emplace({score.level, lam, gram_.width()}, scores_.size());
+    if (is_new) scores_.emplace_back();
+    scores_[entry->second] = score;
+  }
   return scores;
 }
 

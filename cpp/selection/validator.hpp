@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 
 #include "selection/final_fit.hpp"
 
@@ -42,7 +43,7 @@ class Validator {
   // About how many rows the kernel reaches from a typical one.
   double neighbours(double width) const;
 
-  // The problems of the last path stay, as guides to the next.
+  // The problems of the last path stay, as guides to the next. The same width goes on with it.
   void start_path(double width);
   void forget_warm_starts() { problems_.clear(); }
   // Solves every split for these levels, each from where it last was on this path.
@@ -52,6 +53,7 @@ class Validator {
   // The standard error of the difference between two scores that have `row_losses`.
   double standard_error(const Score& a, const Score& b) const;
 
+  // The latest for each level and point.
   const std::vector<Score>& scores() const { return scores_; }
   SolverCounts counts() const { return solver_.counts(); }
 
@@ -67,10 +69,12 @@ class Validator {
   double effective_rows_;
   Gram gram_;
   Solver solver_;
+  double width_ = 0;  // Of the current path.
   // For each level in use, one for each split.
   std::map<Index, std::vector<Objective>> objectives_;
   std::map<Index, std::vector<Problem>> problems_;
   std::vector<Score> scores_;
+  std::map<std::tuple<Index, double, double>, std::size_t> places_;  // By level, λ and width.
 };
 
 }  // namespace kertile

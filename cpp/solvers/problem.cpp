@@ -104,31 +104,6 @@ Index Problem::free_rows() const {
   return count;
 }
 
-void refresh(const Gram& gram, const Batch& batch, Team& team) {
-  std::vector<std::pair<const Vector*, Vector*>> products;
-  for (Problem* problem : batch) {
-    if (problem->coef_changed) products.emplace_back(&problem->coef, &problem->fitted);
-    if (problem->dual_changed && !(problem->coef_changed && problem->dual == problem->coef)) {
-      products.emplace_back(&problem->dual, &problem->dual_fitted);
-    }
-  }
-  if (products.empty()) return;
-  const Index n = gram.size();
-  Matrix<double> coefs;
-  Matrix<double> values;
-  coefs.reshape(length(products), n);
-  values.reshape(length(products), n);
-  team.run(length(products), [&](Index c) { std::copy_n(products[c].first->data(), n, coefs[c]); });
-  gram.multiply(coefs.view(), values.view(), team);
-  team.run(length(products),
-           [&](Index c) { std::copy_n(values[c], n, products[c].second->data()); });
-  team.run(length(batch), [&](Index c) {
-    Problem& problem = *batch[c];
-    if (problem.coef_changed && problem.dual == problem.coef) problem.dual_fitted = problem.fitted;
-    problem.coef_changed = problem.dual_changed = false;
-  });
-}
-
 void judge(Problem& problem, const Accuracy& accuracy) {
   const Vector zero(problem.coef.size());
   const double objective = add_up(problem, problem.coef, problem.fitted).objective;
@@ -144,13 +119,6 @@ void judge(Problem& problem, const Accuracy& accuracy) {
     problem.fitted = problem.dual_fitted;
   }
   measure(problem);
-}
-
-void certify(const Gram& gram, const Batch& all, const Accuracy& accuracy, Team& team) {
-  const Batch batch = filter(
-      all, [](const Problem& problem) { return problem.coef_changed || problem.dual_changed; });
-  refresh(gram, batch, team);
-  team.run(length(batch), [&](Index c) { judge(*batch[c], accuracy); });
 }
 
 }  // namespace kertile

@@ -25,9 +25,10 @@ struct Fold {
 struct Accuracy {
   double tol = 1e-3;
   double atol = 0;
-  Index max_iter = 0;   // SMO steps plus sweep iterations; 0 leaves the limit to each solver.
-  bool hasty = false;   // For candidates in a search: give up early on a hard problem.
-  bool sparse = false;  // The model must be the dual point, which is zero inside a tube.
+  Index max_iter = 0;      // SMO steps plus sweep iterations; 0 leaves the limit to each solver.
+  bool hasty = false;      // For candidates in a search: give up early on a hard problem.
+  bool sparse = false;     // The model must be the dual point, which is zero inside a tube.
+  bool candidate = false;  // It is only compared with others, and its model is not kept.
 };
 
 // What stays the same along a path. Nothing in it depends on the targets of held-out rows.
@@ -72,7 +73,7 @@ struct Problem {
   double lam = 0;
   double previous_lam = 0;
   // The model and its values; the dual bound and its values. Solvers change the coefficients and
-  // mark them, and `certify` brings the rest up to date.
+  // mark them, and a Certifier brings the rest up to date.
   Vector coef;
   Vector fitted;
   Vector dual;
@@ -92,16 +93,9 @@ struct Problem {
 
 using Batch = std::vector<Problem*>;
 
-// Computes exact fitted values in double precision, in one pass over the kernel for the whole
-// batch.
-void refresh(const Gram& gram, const Batch& batch, Team& team);
-
 // Measures the gap from current fitted values, after taking the best of three as the model: itself,
 // the dual coefficients, and zero, which is the exact answer when X says nothing about y.
 void judge(Problem& problem, const Accuracy& accuracy);
-
-// Refreshes and judges the problems that have changed.
-void certify(const Gram& gram, const Batch& batch, const Accuracy& accuracy, Team& team);
 
 inline Batch batch_of(std::vector<Problem>& problems) {
   Batch batch;

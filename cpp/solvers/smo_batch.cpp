@@ -18,12 +18,14 @@ bool needs_double(const Batch& batch, const Accuracy& accuracy) {
 
 }  // namespace
 
-SmoBatch::SmoBatch(const Gram& gram, double cache_bytes, Team& team)
+SmoBatch::SmoBatch(const Gram& gram, RowCache<float>& single_rows, const Certifier& certifier,
+                   double cache_bytes, Team& team)
     : gram_(gram),
+      certifier_(certifier),
       scratch_bytes_(cache_bytes / 8),
       row_bytes_(cache_bytes - scratch_bytes_),
       team_(team),
-      single_rows_(gram, team),
+      single_rows_(single_rows),
       double_rows_(gram, team) {}
 
 // Coefficients move once, and then again as often as the kernel couples them to the others.
@@ -75,7 +77,7 @@ double SmoBatch::run_with(RowCache<T>& cache, const Batch& batch, const Accuracy
   if (cache.whole().rows > 0) {
     cost = run_coordinate_passes(batch, cache.whole(), accuracy, team_);
   } else {
-    certify(gram_, batch, accuracy, team_);
+    certifier_.certify(batch, accuracy);
   }
   const double missing = std::max(1 - row_bytes_ / cache.whole_bytes(), 0.0);
   const double row_cost = missing * static_cast<double>(gram_.size()) * gram_.value_cost();
@@ -95,7 +97,7 @@ double SmoBatch::run_with(RowCache<T>& cache, const Batch& batch, const Accuracy
   run(0, scouts);
   const auto finished = [](const SmoOutcome& outcome) { return outcome.finished; };
   if (std::any_of(outcomes.begin(), outcomes.end(), finished)) run(scouts, length(batch));
-  certify(gram_, batch, accuracy, team_);
+  certifier_.certify(batch, accuracy);
   for (Index c = 0; c < length(batch); ++c) {
     rows_read_ += outcomes[c].rows_read;
     cost += outcomes[c].finished ? outcomes[c].cost : 2 * budget;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solvers/certifier.hpp"
 #include "solvers/smo.hpp"
 
 namespace kertile {
@@ -7,7 +8,8 @@ namespace kertile {
 // Runs SMO on batches of problems, one to a thread, over the row cache that they all share.
 class SmoBatch {
  public:
-  SmoBatch(const Gram& gram, double cache_bytes, Team& team);
+  SmoBatch(const Gram& gram, RowCache<float>& single_rows, const Certifier& certifier,
+           double cache_bytes, Team& team);
 
   // What one problem should take, for a sweep's ρ and a gap that must fall by `digits`. `norm` is
   // the kernel matrix's.
@@ -34,10 +36,11 @@ class SmoBatch {
   double run_with(RowCache<T>& cache, const Batch& batch, const Accuracy& accuracy, double budget);
 
   const Gram& gram_;
+  const Certifier& certifier_;
   double scratch_bytes_;  // For the compact working sets.
   double row_bytes_;
   Team& team_;
-  RowCache<float> single_rows_;
+  RowCache<float>& single_rows_;
   RowCache<double> double_rows_;
   Index rows_read_ = 0;
 };

@@ -20,6 +20,12 @@ SolverSettings less_distances(SolverSettings settings, Gram& gram, Team& team) {
   return settings;
 }
 
+// Whether the matrix in single precision pays, and fits beside one in double and any factor.
+bool keeps_single(const Gram& gram, const SolverSettings& settings) {
+  const auto n = static_cast<double>(gram.size());
+  return gram.size() > kFewRows && 32 * n * n <= settings.cache_bytes;
+}
+
 }  // namespace
 
 Solver::Solver(Gram& gram, const std::vector<Fold>& folds, const Vector& weights,
@@ -28,7 +34,9 @@ Solver::Solver(Gram& gram, const std::vector<Fold>& folds, const Vector& weights
       folds_(folds),
       settings_(less_distances(settings, gram, team)),
       team_(team),
-      smo_(gram, settings_.cache_bytes, team),
+      single_rows_(gram, team),
+      certifier_(gram, keeps_single(gram, settings_) ? &single_rows_ : nullptr, team),
+      smo_(gram, single_rows_, certifier_, settings_.cache_bytes, team),
       factor_(gram, folds, weights, settings_.cache_bytes, team) {}
 
 void Solver::set_width(double width) {
@@ -46,6 +54,8 @@ SolverCounts Solver::counts() const {
 }
 
 void Solver::solve(const Batch& batch, double lam, const Accuracy& accuracy, bool on_path) {
+  // What SMO cost at a smaller λ says nothing of this one.
+  if (lam > batch[0]->lam) smo_surprise_ = std::min(smo_surprise_, 1.0);
   team_.run(length(batch), [&](Index c) {
     batch[c]->set_lam(lam);
     if (!batch[c]->meets(accuracy)) batch[c]->follow_bounds();
@@ -55,7 +65,7 @@ void Solver::solve(const Batch& batch, double lam, const Accuracy& accuracy, boo
       work_on(std::move(group), {accuracy, on_path, round});
     }
   }
-  certify(gram_, batch, accuracy, team_);
+  certifier_.certify(batch, accuracy);
   for (Problem* problem : batch) {
     problem->guide.clear();
     counts_.smo_steps += problem->smo_steps;
@@ -114,7 +124,7 @@ void Solver::work_on(Group group, const Job& job) {
 // Runs whichever of SMO and the sweep looks cheaper, and the sweep too if SMO proves dearer.
 void Solver::race(Group group, const Job& job) {
   Batch& batch = group.batch;
-  const auto count = static_cast<double>(batch.size());
+  auto count = static_cast<double>(batch.size());
   const auto n = static_cast<double>(gram_.size());
   const double effort = std::ldexp(1.0, job.round);
   const double excess = batch[0]->gap / nonzero(batch[0]->allowed_gap(job.accuracy));
@@ -122,8 +132,8 @@ void Solver::race(Group group, const Job& job) {
   const bool fits_single = std::all_of(batch.begin(), batch.end(), [](const Problem* problem) {
     return problem->objective->fits_single;
   });
-  const SharedFactor::Request request{group.rho, count, effort * costs::sweep_iterations(digits),
-                                      job.on_path, fits_single};
+  SharedFactor::Request request{group.rho, count, effort * costs::sweep_iterations(digits),
+                                job.on_path, fits_single};
   const double expected = smo_.expected_cost(batch, group.rho, factor_.norm(), digits);
   const auto smo_cost = [&] {
     return settings_.allow_smo ? smo_surprise_ * expected * count + smo_.startup_cost() : HUGE_VAL;
@@ -138,6 +148,9 @@ void Solver::race(Group group, const Job& job) {
     if (job.round == 0 || cost > budget) smo_surprise_ = std::max(cost / expected, 1e-3);
     batch = unsolved(batch, job.accuracy);
     if (batch.empty() || cost <= budget) return;
+    // A few stragglers may not be worth a factor, though each is dearer than the mean.
+    request.columns = static_cast<double>(batch.size());
+    count = std::min(count, 2 * request.columns);
     plan = factor_.plan(request, smo_cost());
     if (!late && plan.cost > smo_cost()) return;
   }
@@ -156,7 +169,7 @@ void Solver::sweep(const Batch& batch, const SharedFactor::Plan& plan, const Job
   if (!factor_.build(plan)) return;
   const Index iterations = kFirstRoundIterations << std::min(job.round, 5);
   const SweepSetting setting{
-      gram_,        folds_,   factor_.rho_shape(), factor_.leading(job.round > 0),
+      certifier_,   folds_,   factor_.rho_shape(), factor_.leading(job.round > 0),
       *plan.factor, plan.rho, iterations};
   if (!run_sweep(batch, setting, job.accuracy, team_)) factor_.tighten();
 }
@@ -167,7 +180,7 @@ void Solver::polish(const Group& group, const Accuracy& accuracy) {
   team_.run(length(group.batch), [&](Index c) {
     polish_dual(*group.batch[c], group.rho, factor_.rho_shape(), factor, accuracy, team_);
   });
-  certify(gram_, group.batch, accuracy, team_);
+  certifier_.certify(group.batch, accuracy);
 }
 
 }  // namespace kertile

@@ -71,6 +71,8 @@ class Solver {
   const std::vector<Fold>& folds_;
   SolverSettings settings_;
   Team& team_;
+  RowCache<float> single_rows_;
+  Certifier certifier_;
   SmoBatch smo_;
   SharedFactor factor_;
   double smo_surprise_ = 1;  // What SMO last cost at this width, over what was expected.

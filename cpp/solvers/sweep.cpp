@@ -99,8 +99,8 @@ class Sweep {
     std::vector<Column*> active;
     active.reserve(columns.size());
     for (Column& column : columns) active.push_back(&column);
-    defects_.reshape(length(active), setting_.gram.size());
-    steps_.reshape(length(active), setting_.gram.size());
+    defects_.reshape(length(active), length(setting_.rho_shape));
+    steps_.reshape(length(active), length(setting_.rho_shape));
     while (!active.empty()) {
       iterate(active);
       const auto is_ready = [](const Column* column) { return column->ready; };
@@ -170,7 +170,7 @@ class Sweep {
       batch.push_back(columns[c].problem);
       std::copy(batch[c]->fitted.begin(), batch[c]->fitted.end(), steps_[c]);
     }
-    refresh(setting_.gram, batch, team_);
+    setting_.certifier.refresh(batch, accuracy_);
     team_.run(length(columns), [&](Index c) {
       const double drift = mean_distance(*batch[c], steps_[c]);
       judge(*batch[c], accuracy_);

@@ -9,6 +9,7 @@
 // is done when their certified duality gap is within what is allowed.
 #pragma once
 
+#include "solvers/certifier.hpp"
 #include "solvers/shared_factor.hpp"
 
 namespace kertile {
@@ -18,7 +19,7 @@ namespace kertile {
 double preferred_rho(const Problem& problem, const Vector& rho_shape);
 
 struct SweepSetting {
-  const Gram& gram;
+  const Certifier& certifier;
   const std::vector<Fold>& folds;
   const Vector& rho_shape;
   View<const double> leading;  // K ≈ leadingᵀ leading in its strongest directions.
