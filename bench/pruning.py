@@ -3,7 +3,7 @@
     python bench/pruning.py --data FOLDER
 
 The full grid has the search's spacing, and 154 points. Its candidates are solved
-to a gap of 1%, and the chosen points again to the default tolerance.
+to a gap of 1%, and the chosen points again to the default tolerance. Both weigh the columns alike.
 """
 
 import time
@@ -37,7 +37,8 @@ def refit(grid: Any, split: Split, loss: str) -> Array:
 def compare(split: Split, loss: str) -> tuple[float, float]:
     """Return the pruned search's test loss over the grid's, and the grid's time over its time."""
     start = time.perf_counter()
-    pruned = ESTIMATORS[loss](list(data.LEVELS)).fit(split.X_train, split.y_train)
+    pruned = ESTIMATORS[loss](list(data.LEVELS), column_weights=None)
+    pruned.fit(split.X_train, split.y_train)
     middle = time.perf_counter()
     grid = solve_grid(split, loss)
     speedup = (time.perf_counter() - middle) / (middle - start)

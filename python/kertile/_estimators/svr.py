@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kertile._estimators.column_weights import ColumnWeights
 from kertile._estimators.intervals import QuantileMixin
 from kertile._estimators.svr_base import BaseSVR
 from kertile._losses import EXPECTILE, QUANTILE
@@ -22,6 +23,10 @@ _SHARED_DOC = """
         Bounds on predictions, in y's units. "auto" stops where the targets pile up.
     standardize : bool, default=True
         Scale the columns of X and y inside, so that no result depends on their units.
+    column_weights : "auto", None or sequence of floats, default="auto"
+        A factor for each scaled column in the kernel's distance; None weighs them alike. "auto"
+        learns them on over 500 rows, if the width is "auto", `standardize` is on, and the rows
+        are validated in no groups by a fold count or "holdout". Otherwise it is None.
     fit_intercept : bool, default=True
         Take the unconditional level as `b`; otherwise `b` is 0.
     tol, atol : float, default=1e-3 and 0
@@ -43,6 +48,8 @@ _SHARED_DOC = """
     ----------
     levels_, lam_, width_, intercept_, duality_gap_, n_iter_
         One value for each level: a number, or an array if the levels are a sequence.
+    column_weights_ : array of shape (n_features_in_,)
+        The factors used. With `lam_` and `width_`, they give this model again without a search.
     support_vectors_ : array of shape (m, n_features_in_)
         The training rows with a coefficient other than 0, in X's units.
     dual_coef_ : array of shape (m,) or (m, k)
@@ -80,6 +87,7 @@ class QuantileSVR(QuantileMixin, BaseSVR, home="kertile"):
         cv: Splits = 5,
         clip: Clip = "auto",
         standardize: bool = True,
+        column_weights: ColumnWeights = "auto",
         fit_intercept: bool = True,
         tol: float = 1e-3,
         atol: float = 0.0,
@@ -98,6 +106,7 @@ class QuantileSVR(QuantileMixin, BaseSVR, home="kertile"):
         self.cv = cv
         self.clip = clip
         self.standardize = standardize
+        self.column_weights = column_weights
         self.fit_intercept = fit_intercept
         self.tol = tol
         self.atol = atol
@@ -144,6 +153,7 @@ class ExpectileSVR(BaseSVR, home="kertile"):
         cv: Splits = 5,
         clip: Clip = "auto",
         standardize: bool = True,
+        column_weights: ColumnWeights = "auto",
         fit_intercept: bool = True,
         tol: float = 1e-3,
         atol: float = 0.0,
@@ -161,6 +171,7 @@ class ExpectileSVR(BaseSVR, home="kertile"):
         self.cv = cv
         self.clip = clip
         self.standardize = standardize
+        self.column_weights = column_weights
         self.fit_intercept = fit_intercept
         self.tol = tol
         self.atol = atol

@@ -10,6 +10,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from kertile import _core
+from kertile._estimators.column_weights import (
+    ColumnWeights,
+    check_column_weights,
+    learn_column_weights,
+)
 from kertile._estimators.svr_summary import SummarisedSVR, describe_search
 from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.clocks import Times
@@ -67,6 +72,7 @@ class BaseSVR(SummarisedSVR):
     lam: Grid
     width: Grid
     standardize: bool
+    column_weights: ColumnWeights = "auto"  # A model of format 1 has none of its own.
     fit_intercept: bool
     tol: float
     atol: float
@@ -126,8 +132,12 @@ class BaseSVR(SummarisedSVR):
         fixed = np.ndim(self.lam) == np.ndim(self.width) == 0 and len(lams) == len(widths) == 1
         splits, copies = ([], np.arange(len(data))) if fixed else self._split(data, splitter)
         self._kernel_ = self.kernel
-        self._search_ = describe_search(data, splits, self._loss, self._distinct_levels_)
-        self._x_scaling_, y_scaling = self._scalings(data)
+        x_scaling, y_scaling = self._scalings(data)
+        factors = self._weigh_columns(data, x_scaling, splits, copies)
+        with np.errstate(divide="ignore", over="ignore"):
+            self._x_scaling_ = Scaling(x_scaling.shift, x_scaling.scale / factors)
+        self._check_sizes(data, self._x_scaling_, y_scaling)
+        self._search_ = describe_search(data, splits, self._loss, self._distinct_levels_, factors)
         if len(data) > SLOW_ROWS:
             warn(
                 f"An exact kernel fit to {len(data):,} rows may take very long. QuantileRegressor "
@@ -167,10 +177,13 @@ class BaseSVR(SummarisedSVR):
                 "duality_gap": fit["duality_gap"],
             }
 
+    def _deals_rows(self) -> bool:
+        return self.cv is None or is_integer(self.cv) or is_holdout(self.cv)
+
     def _split(self, data: TrainingData, splitter: Splitter) -> tuple[list[Split], Rows]:
         """Return the splits, and for each row the first of the copies that they keep with it."""
         cv, copies = 5 if self.cv is None else self.cv, np.arange(len(data))
-        if is_integer(cv) or is_holdout(cv):
+        if self._deals_rows():
             copies = find_copies(data.X, data.y, np.zeros(data.X.shape[1], bool))
         splits = splitter.split(cv, copies)
         _require_spread_weight(data.weights)
@@ -183,11 +196,28 @@ class BaseSVR(SummarisedSVR):
             y_scaling = target_scaling(data.y, data.weights)
             if not self.fit_intercept:
                 y_scaling = Scaling(0.0, y_scaling.scale)
+        self._check_sizes(data, x_scaling, y_scaling)
+        return x_scaling, y_scaling
+
+    def _check_sizes(self, data: TrainingData, x_scaling: Scaling, y_scaling: Scaling) -> None:
         for name, scaled in ("X", x_scaling.apply(data.X)), ("y", y_scaling.apply(data.y)):
             if not np.abs(scaled).max() <= 1e100:
                 unit = "times its spread" if self.standardize else "and standardize is off"
                 raise ValueError(f"{name} has a value too large to fit: over 1e100, {unit}.")
-        return x_scaling, y_scaling
+
+    def _weigh_columns(
+        self, data: TrainingData, scaling: Scaling, splits: list[Split], copies: Rows
+    ) -> Array:
+        given = check_column_weights(self.column_weights, data.X.shape[1])
+        if given is not None:
+            return given
+        # What tells near rows apart may be of no use for a new group or a later time.
+        shuffled = self._deals_rows() and data.groups is None
+        if not (shuffled and self.standardize and isinstance(self.width, str)):
+            return np.ones(data.X.shape[1])
+        rows = splits[0][0] if is_holdout(self.cv) else np.arange(len(data))
+        weights = np.bincount(copies[rows], data.weights[rows], len(data))
+        return learn_column_weights(data.X, data.y, weights, scaling, thread_count(self.n_jobs))
 
     def _task(self, data: TrainingData, y_scaling: Scaling, *, rough: bool = False) -> _core.Task:
         X, y, weights = self._x_scaling_.apply(data.X), y_scaling.apply(data.y), data.weights

@@ -16,16 +16,19 @@ class Search:
     rows: int
     splits: int  # None are needed if lam and width are given.
     constant: Array  # Each level's loss, as a mean over the splits.
+    column_weights: Array | None = None
 
 
-def describe_search(data: TrainingData, splits: list[Split], loss: Loss, levels: Array) -> Search:
+def describe_search(
+    data: TrainingData, splits: list[Split], loss: Loss, levels: Array, column_weights: Array
+) -> Search:
     losses = np.zeros(len(levels))
     with np.errstate(over="ignore", invalid="ignore"):
         for train, test in splits:
             constants = loss.sample_levels(data.y[train], data.weights[train], levels)
             predictions = np.broadcast_to(constants, (len(test), len(levels)))
             losses += loss.means(data.y[test], predictions, levels, data.weights[test])
-    return Search(len(data), len(splits), losses / max(len(splits), 1))
+    return Search(len(data), len(splits), losses / max(len(splits), 1), column_weights)
 
 
 class SummarisedSVR(SummaryMixin):
@@ -37,11 +40,24 @@ class SummarisedSVR(SummaryMixin):
     _kernel_: str
     _search_: Search | None  # None in a model of format 1.
 
+    @property
+    def column_weights_(self) -> Array:
+        """The factor of each scaled column in the kernel's distance."""
+        weights = self._search_.column_weights if self._search_ else None
+        return np.ones(self.support_vectors_.shape[1]) if weights is None else weights
+
+    def _describe_weights(self) -> str:
+        weights = self.column_weights_
+        if np.ptp(weights) == 0:
+            return "alike"
+        return f"from {weights.min():.2g} to {weights.max():.2g} (see column_weights_)"
+
     def _sections(self) -> list[str]:
         search, name = self._search_, type(self).__name__
         heading = paragraph(
             f"{name}, fitted to {search.rows:,} rows." if search else f"{name}, from kertile 0.1.",
-            f"Its {self._kernel_} kernel reads every column as a number and weighs them alike,",
+            f"Its {self._kernel_} kernel reads every column as a number and weighs them",
+            f"{self._describe_weights()},",
             f"and it keeps {len(self.support_vectors_):,} rows as support vectors.",
         )
         rows = [["level", "lam", "width", "duality gap"]]
