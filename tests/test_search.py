@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
+from kertile import ExpectileSVR
 from reference import losses
 from samples import GRID, LEVELS, assert_same, each_svr, hills, loss_of, wave
 
@@ -195,3 +196,11 @@ def test_candidates_measured_in_single_precision_score_as_in_double(kind):
     grid = {"lam": [1e-3, 1e-5, 1e-7], "width": 3.0, "cv": 2}
     single, double = (kind(0.8, cache_size=size, **grid).fit(X, y) for size in (1024, 30))
     assert_allclose(single.cv_results_["mean_loss"], double.cv_results_["mean_loss"], rtol=3e-3)
+
+
+def test_a_faint_direction_without_noise_is_not_left_to_a_narrow_kernel():
+    common, y = np.random.default_rng(0).uniform(size=(2, 600))
+    X = np.c_[common, common + 0.05 * y]
+    results = ExpectileSVR(column_weights=None).fit(X, y).cv_results_
+    full = ExpectileSVR(lam=results["lam"].min(), width=np.geomspace(0.1, 10, 7)).fit(X, y)
+    assert results["mean_loss"].min() < 3 * full.cv_results_["mean_loss"].min()

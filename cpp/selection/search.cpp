@@ -25,6 +25,8 @@ constexpr double kThoroughRows = 500;
 constexpr double kThoroughTailRows = 25;
 // More than a wide kernel usually loses to a narrow one by sharing its λ.
 constexpr double kClearGain = 0.1;
+// More than one step in λ saves where noise is much of the loss.
+constexpr double kNoiselessGain = 0.4;
 
 double logit(double level) { return std::log(level / (1 - level)); }
 
@@ -51,11 +53,11 @@ Vector descending(const Vector& values) {
   return {distinct.begin(), distinct.end()};
 }
 
-bool most_gain(const std::vector<Score>& before, const std::vector<Score>& after) {
+bool most_gain(const std::vector<Score>& before, const std::vector<Score>& after, double share) {
   Index gains = 0;
   for (Index i = 0; i < length(before); ++i) {
     const double gain = before[i].tame_loss - after[i].tame_loss;
-    gains += gain > kClearGain * std::abs(before[i].tame_loss) ? 1 : 0;
+    gains += gain > share * std::abs(before[i].tame_loss) ? 1 : 0;
   }
   return 2 * gains > length(before);
 }
@@ -117,12 +119,29 @@ class Search {
     std::vector<Score> narrower = try_point(-2, levels);
     std::vector<Score> here = try_point(0, levels);
     int place = 0;
-    for (; most_gain(here, narrower) && place - 4 >= -kWidthReach; place -= 2) {
+    for (; most_gain(here, narrower, kClearGain) && place - 4 >= -kWidthReach; place -= 2) {
       note(place, probe_step(), here);
       here = std::exchange(narrower, try_point(place - 4, levels));
     }
     if (place < 0) note(place - 2, probe_step(), narrower);
+    if (place < 0 && lams_.values.empty() && wants_smaller_lam(place, here[here.size() / 2])) {
+      profiles_.clear();
+      visit(1, levels);
+      return;
+    }
     visit(place, levels, probe_step());
+    for (const Index level : levels) {
+      // The single points say nothing of widths whose best λ is far from theirs.
+      const PathBest best = profiles_[level][place];
+      if (best.step > probe_step() + 2) profiles_[level] = {{place, best}};
+    }
+  }
+
+  // Without noise, a narrow kernel gains only by making up for a λ that is far too large.
+  bool wants_smaller_lam(int place, const Score& score) {
+    validator_.start_path(width_at(place));
+    return most_gain({score}, validator_.score({score.level}, lam_at(1), accuracy_, false),
+                     kNoiselessGain);
   }
 
   int probe_step() const { return static_cast<int>(lams_.values.size() / 2); }
