@@ -216,7 +216,7 @@ class BaseSVR(SummarisedSVR):
         if not (shuffled and self.standardize and isinstance(self.width, str)):
             return np.ones(data.X.shape[1])
         rows = splits[0][0] if is_holdout(self.cv) else np.arange(len(data))
-        weights = np.bincount(copies[rows], data.weights[rows], len(data))
+        weights = np.bincount(copies[rows], data.weights[rows], len(data)).astype(float)
         return learn_column_weights(data.X, data.y, weights, scaling, thread_count(self.n_jobs))
 
     def _task(self, data: TrainingData, y_scaling: Scaling, *, rough: bool = False) -> _core.Task:
