@@ -1,7 +1,8 @@
 """Scorers that ask a model what it predicts. Their public home is `kertile.metrics`."""
 
+import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,27 +10,80 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import UNUSED
 
-from kertile._types import Array, Table
+from kertile._censoring.reach import UnidentifiedWarning
+from kertile._inputs.data import check_censored
+from kertile._inputs.predictions import check_targets
+from kertile._types import Array, Flags, Table
+
+
+class Judged(NamedTuple):
+    """The rows that a model is judged on."""
+
+    X: Table
+    y: ArrayLike
+    weight: ArrayLike | None
+    censored: Flags | None  # In the shape of y. None if no target is.
+
+    def refuse_censored(self, what: str) -> None:
+        if self.censored is not None:
+            raise ValueError(
+                f"{what} depends on how far censored targets lie beyond their bounds, which these "
+                "rows do not show. Judge quantiles instead, by kertile.metrics.loss_scorer or "
+                "censored_quantile_loss."
+            )
+
+    def censored_for(self, loss: str) -> Flags | None:
+        if loss != "quantile":
+            self.refuse_censored(f"The {loss} loss")
+        return self.censored
 
 
 class Scorer(BaseEstimator):
-    """`judge(model, X, y, sample_weight)` is the score. The base class routes the weights to it."""
+    """`judge(model, rows)` is the score. The base class routes the weights and the flags to it."""
 
-    __metadata_request__score: ClassVar[dict[str, str]] = {"estimator": UNUSED}
+    __metadata_request__score: ClassVar[dict[str, object]] = {"estimator": UNUSED, "censored": True}
 
-    def __init__(self, judge: Callable[..., float]) -> None:
+    def __init__(self, judge: Callable[[Any, Judged], float]) -> None:
         self.judge = judge
 
     def score(
-        self, estimator: object, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+        self,
+        estimator: object,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
     ) -> float:
-        return self.judge(estimator, X, y, sample_weight)
+        flags = _read_flags(_innermost(estimator), y, censored)
+        if flags is None:
+            return self.judge(estimator, Judged(X, y, sample_weight, None))
+        with warnings.catch_warnings():  # A censored loss judges nothing beyond the bounds.
+            warnings.simplefilter("ignore", UnidentifiedWarning)
+            return self.judge(estimator, Judged(X, y, sample_weight, flags))
 
     __call__ = score
 
     def _accept_sample_weight(self) -> bool:
         """A search with several scorers asks each this, and fails if one cannot answer."""
         return True
+
+
+def _read_flags(model: Any, y: ArrayLike, censored: ArrayLike | None) -> Flags | None:
+    if censored is not None:
+        flags = check_censored(censored, *check_targets(y, None)[0].shape[::-1])
+        return flags.T if flags.any() else None
+    if is_censored(model):
+        raise ValueError(
+            "This model was fitted to censored targets, so its score needs `censored` too, or "
+            "censored=False if all of these are exact. A search or a cross-validation passes it on "
+            "after sklearn.set_config(enable_metadata_routing=True)."
+        )
+    return None
+
+
+def is_censored(model: Any) -> bool:
+    """Was this estimator fitted to some censored targets?"""
+    return any(hasattr(part, "_censoring_") for part in getattr(model, "estimators_", [model]))
 
 
 def own_question(model: Any, levels: Array | None, loss: str | None) -> tuple[Array, str]:

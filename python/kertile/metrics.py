@@ -15,17 +15,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 
-from kertile._inputs.data import check_rows, check_unmasked
+from kertile._censoring.loss import censored_d2, censored_losses
+from kertile._inputs.predictions import check_aligned, check_ends, check_predictions, check_targets
 from kertile._inputs.values import is_missing
 from kertile._losses import EXPECTILE, LOSSES, QUANTILE, Loss
 from kertile._parameters import check_choice, check_levels, check_number, check_probability
-from kertile._scorers import Scorer, ask, own_question
+from kertile._scorers import Judged, Scorer, ask, own_question
 from kertile._types import Array, Seed, Table
 from kertile.distribution import Distribution
 
 __all__ = [
+    "censored_quantile_loss",
     "coverage_by_group",
     "crps",
     "crps_scorer",
@@ -41,6 +43,8 @@ __all__ = [
     "quantile_loss",
 ]
 
+_aligned, _checked_targets = check_aligned, check_targets  # As `_backtests` names them.
+
 
 def quantile_loss(
     y_true: ArrayLike,
@@ -54,7 +58,32 @@ def quantile_loss(
 
     It is averaged over the levels and targets too, unless `average=False` asks for each value.
     """
-    losses = _losses(QUANTILE, *_checked(y_true, y_pred, levels, sample_weight))
+    losses = _losses(QUANTILE, *check_predictions(y_true, y_pred, levels, sample_weight))
+    return float(losses.mean()) if average else _by_target(losses)
+
+
+def censored_quantile_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    levels: ArrayLike,
+    censored: ArrayLike,
+    X: Table | None,
+    sample_weight: ArrayLike | None = None,
+    average: bool = True,
+) -> float | Array:
+    """Return the pinball loss of what could be seen, where some targets are only lower bounds.
+
+    `censored` is True where the real target is `y_true` or more. Each row has a bound past which
+    it would not have been followed, and both its target and its prediction are cut off there. So
+    the true quantiles have the least expected loss, and no prediction is judged beyond the data.
+
+    An exact target's bound is unknown. The loss is averaged over the bounds of the rows that are
+    like it in `X`. Give `X=None` only if the bounds do not depend on the inputs. Without censored
+    rows this is `quantile_loss`.
+    """
+    checked = check_predictions(y_true, y_pred, levels, sample_weight)
+    losses = censored_losses(*checked, censored, X)
     return float(losses.mean()) if average else _by_target(losses)
 
 
@@ -70,7 +99,7 @@ def expectile_loss(
 
     It is averaged over the levels and targets too, unless `average=False` asks for each value.
     """
-    losses = _losses(EXPECTILE, *_checked(y_true, y_pred, levels, sample_weight))
+    losses = _losses(EXPECTILE, *check_predictions(y_true, y_pred, levels, sample_weight))
     return float(losses.mean()) if average else _by_target(losses)
 
 
@@ -88,7 +117,7 @@ def d2_score(
     `y_true` score 0. As in scikit-learn, a constant `y_true` gives 1 if it is met and otherwise 0.
     """
     check_choice("loss", loss, LOSSES)
-    y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
+    y, predictions, taus, weight = check_predictions(y_true, y_pred, levels, sample_weight)
     pairs = zip(y, predictions, strict=True)
     return float(np.mean([_d2(LOSSES[loss], *pair, taus, weight) for pair in pairs]))
 
@@ -105,7 +134,7 @@ def interval_score(
     It is the width, plus `2 / (1 - coverage)` times the distance by which the target lies outside.
     """
     beyond = (1 - check_probability("coverage", coverage)) / 2
-    y, ends, weight = _checked_ends(y_true, intervals, sample_weight)
+    y, ends, weight = check_ends(y_true, intervals, sample_weight)
     losses = _losses(QUANTILE, y, ends, np.array([beyond, 1 - beyond]), weight)
     return float(2 * losses.mean() / beyond)
 
@@ -121,7 +150,7 @@ def crps(
     It is twice the pinball loss, averaged over all levels. `distribution` is what
     `predict_distribution` returns, and its own `crps` gives each row's score.
     """
-    y, weight = _checked_targets(y_true, sample_weight)
+    y, weight = check_targets(y_true, sample_weight)
     scores = [law.crps(own) for own, law in _with_laws(y, distribution)]
     return float(np.average(scores, axis=1, weights=weight).mean())
 
@@ -137,7 +166,7 @@ def pit(
     At an atom, such as a zero or a count, the value is drawn uniformly from the step of `cdf`. The
     shape is `(n,)`, or `(n, t)` for several targets.
     """
-    y, random, values = _checked_targets(y_true, None)[0], check_random_state(random_state), []
+    y, random, values = check_targets(y_true, None)[0], check_random_state(random_state), []
     for own, law in _with_laws(y, distribution):
         below, at_most = law.cdf(np.nextafter(own, -np.inf)), law.cdf(own)
         values.append(below + random.random(len(own)) * (at_most - below))
@@ -158,7 +187,7 @@ def quantile_coverage(
     caps, counts) those two are far apart. The value returned is the one between them that is
     nearest to τ, so a correct model scores τ. Targets within `atol` of q count as equal to it.
     """
-    y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
+    y, predictions, taus, weight = check_predictions(y_true, y_pred, levels, sample_weight)
     check_number("atol", atol)
     return _shares_below(y, predictions, weight, taus if np.ndim(levels) else taus[0], atol)
 
@@ -175,7 +204,7 @@ def interval_coverage(
     A target on an end, or within `atol` of one, is inside.
     """
     check_number("atol", atol)
-    return _shares_inside(*_checked_ends(y_true, intervals, sample_weight), atol)
+    return _shares_inside(*check_ends(y_true, intervals, sample_weight), atol)
 
 
 def coverage_by_group(
@@ -196,10 +225,10 @@ def coverage_by_group(
     check_number("atol", atol)
     shares: Callable[[Array, Array, Array], float | Array]
     if levels is None:
-        y, predictions, weight = _checked_ends(y_true, y_pred, sample_weight)
+        y, predictions, weight = check_ends(y_true, y_pred, sample_weight)
         shares = partial(_shares_inside, atol=atol)
     else:
-        y, predictions, taus, weight = _checked(y_true, y_pred, levels, sample_weight)
+        y, predictions, taus, weight = check_predictions(y_true, y_pred, levels, sample_weight)
         shares = partial(_shares_below, levels=taus if np.ndim(levels) else taus[0], atol=atol)
     groups = _groups(by, weight).items()
     return {name: shares(y[:, rows], predictions[:, rows], weight[rows]) for name, rows in groups}
@@ -210,6 +239,9 @@ def loss_scorer(levels: ArrayLike | None = None, loss: str | None = None) -> Cal
 
     The levels and the loss default to the model's own, also within a pipeline, and other levels
     are an error. Another library's model needs `levels`, and its loss defaults to "quantile".
+
+    With scikit-learn's metadata routing, it asks for `censored`, and then gives the negated
+    `censored_quantile_loss`. It refuses to judge a model of censored targets without that.
     """
     return Scorer(partial(_judge_loss, *_checked_question(levels, loss)))
 
@@ -229,27 +261,32 @@ def crps_scorer() -> Callable[..., float]:
     return Scorer(_judge_distribution)
 
 
-def _judge_loss(
-    levels: Array | None, loss: str | None, model: Any, X: Table, y: ArrayLike, weight: Any
-) -> float:
+def _judge_loss(levels: Array | None, loss: str | None, model: Any, rows: Judged) -> float:
     levels, loss = own_question(model, levels, loss)
-    return -float(_losses(LOSSES[loss], *_checked(y, model.predict(X), levels, weight)).mean())
+    checked = check_predictions(rows.y, model.predict(rows.X), levels, rows.weight)
+    if rows.censored is None:
+        return -float(_losses(LOSSES[loss], *checked).mean())
+    return -float(censored_losses(*checked, rows.censored_for(loss), rows.X).mean())
 
 
-def _judge_d2(
-    levels: Array | None, loss: str | None, model: Any, X: Table, y: ArrayLike, weight: Any
-) -> float:
+def _judge_d2(levels: Array | None, loss: str | None, model: Any, rows: Judged) -> float:
     levels, loss = own_question(model, levels, loss)
-    return d2_score(y, model.predict(X), levels=levels, loss=loss, sample_weight=weight)
+    predictions = model.predict(rows.X)
+    if rows.censored is None:
+        return d2_score(rows.y, predictions, levels=levels, loss=loss, sample_weight=rows.weight)
+    checked = check_predictions(rows.y, predictions, levels, rows.weight)
+    return censored_d2(*checked, rows.censored_for(loss), rows.X)
 
 
-def _judge_intervals(coverage: float, model: Any, X: Table, y: ArrayLike, weight: Any) -> float:
-    intervals = ask(model, "predict_interval", X, coverage)
-    return -interval_score(y, intervals, coverage=coverage, sample_weight=weight)
+def _judge_intervals(coverage: float, model: Any, rows: Judged) -> float:
+    rows.refuse_censored("The interval score")
+    intervals = ask(model, "predict_interval", rows.X, coverage)
+    return -interval_score(rows.y, intervals, coverage=coverage, sample_weight=rows.weight)
 
 
-def _judge_distribution(model: Any, X: Table, y: ArrayLike, weight: Any) -> float:
-    return -crps(y, ask(model, "predict_distribution", X), sample_weight=weight)
+def _judge_distribution(model: Any, rows: Judged) -> float:
+    rows.refuse_censored("The CRPS")
+    return -crps(rows.y, ask(model, "predict_distribution", rows.X), sample_weight=rows.weight)
 
 
 # Below, targets have shape (t, n) and predictions (t, n, k), even where t is 1.
@@ -303,48 +340,6 @@ def _groups(by: Any, weight: Array) -> dict[Hashable, list[int]]:
     for row in np.flatnonzero(weight).tolist():
         groups[None if is_missing(labels[row]) else labels[row]].append(row)
     return groups
-
-
-def _finite(name: str, values: ArrayLike) -> Array:
-    check_unmasked(name, values)
-    return check_array(values, dtype=np.float64, ensure_2d=False, allow_nd=True, input_name=name)
-
-
-def _checked_targets(y_true: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Array]:
-    y = _finite("y_true", y_true)
-    if y.ndim > 2 or not y.size:
-        raise ValueError(f"y_true must have shape (n,), or (n, t) for t targets; got {y.shape}.")
-    y = y.reshape(len(y), -1)
-    return y.T, check_rows(y, y[:, 0], sample_weight, groups=None).weights
-
-
-def _aligned(name: str, values: ArrayLike, y: Array, columns: int, what: str) -> Array:
-    """Axes of length 1 may be left out."""
-    given, (targets, rows) = _finite(name, values), y.shape
-    wanted = [size for size in (targets, columns) if size != 1]
-    if len(given) != rows or [size for size in given.shape[1:] if size != 1] != wanted:
-        raise ValueError(
-            f"{name} must have shape {(rows, *wanted)}, with a row for each of y_true's and a "
-            f"column for each of the {columns} {what}; got shape {given.shape}."
-        )
-    return given.reshape(rows, targets, columns).swapaxes(0, 1)
-
-
-def _checked(
-    y_true: ArrayLike, y_pred: ArrayLike, levels: ArrayLike, sample_weight: ArrayLike | None
-) -> tuple[Array, Array, Array, Array]:
-    """Return the targets, the predictions, the levels and the weights."""
-    y, weight = _checked_targets(y_true, sample_weight)
-    taus = check_levels("levels", levels)
-    return y, _aligned("y_pred", y_pred, y, len(taus), "levels"), taus, weight
-
-
-def _checked_ends(
-    y_true: ArrayLike, intervals: ArrayLike, sample_weight: ArrayLike | None
-) -> tuple[Array, Array, Array]:
-    """Return the targets, the intervals and the weights."""
-    y, weight = _checked_targets(y_true, sample_weight)
-    return y, _aligned("intervals", intervals, y, 2, "ends"), weight
 
 
 def _with_laws(y: Array, distribution: Any) -> list[tuple[Array, Distribution]]:

@@ -1,12 +1,13 @@
 """The training rows, checked and with the rows of weight zero left out."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_array, column_or_1d
 
-from kertile._types import Array, Rows
+from kertile._types import Array, Flags, Rows
 
 MOST_ROWS = 100_000_000
 MOST_FEATURES = 100_000
@@ -21,6 +22,7 @@ class TrainingData:
     y: Array
     weights: Array
     groups: Rows | None
+    censored: Flags | None = None  # Where the real target is y or more. None if it is nowhere.
 
     def __len__(self) -> int:
         return len(self.y)
@@ -28,7 +30,10 @@ class TrainingData:
     def take(self, rows: Rows) -> "TrainingData":
         weights = self.weights[rows]
         groups = None if self.groups is None else self.groups[rows]
-        return TrainingData(self.X[rows], self.y[rows], weights / weights.mean(), groups)
+        censored = None if self.censored is None else self.censored[rows]
+        if censored is not None and not censored.any():
+            censored = None
+        return TrainingData(self.X[rows], self.y[rows], weights / weights.mean(), groups, censored)
 
 
 def check_size(X: Any) -> None:
@@ -70,6 +75,35 @@ def check_column(name: str, values: Any, rows: int) -> Array:
         what = "NaN" if np.isnan(column[row]) else "infinity"
         raise ValueError(f"Input {name} contains {what}, first in row {row}.")
     return column
+
+
+def check_censored(censored: Any, rows: int, targets: int) -> Flags:
+    """Return a row of flags for each target. One plain True or False stands for all."""
+    check_unmasked("censored", censored)
+    allowed = "censored must hold only True and False, or 1 and 0"
+    try:
+        given = np.asarray(censored)
+    except ValueError as error:
+        raise ValueError(f"{allowed}: {error}") from error
+    shapes = [(rows, targets)] if targets > 1 else [(rows,), (rows, 1)]
+    if given.ndim and given.shape not in shapes:
+        raise ValueError(
+            f"censored must have a flag for each value of y, in shape {shapes[0]}; got shape "
+            f"{given.shape}."
+        )
+    cells = np.broadcast_to(given.reshape(rows, -1) if given.ndim else given, (rows, targets))
+    if cells.dtype.kind in "biuf":
+        is_flag = (cells == 0) | (cells == 1)
+    else:
+        is_flag = np.vectorize(_is_flag, [bool])(cells.astype(object))
+    if not is_flag.all():
+        row, column = np.argwhere(~is_flag)[0]
+        raise ValueError(f"{allowed}; got {cells[row].tolist()[column]!r} in row {row}.")
+    return cells.astype(bool).T
+
+
+def _is_flag(cell: object) -> bool:
+    return isinstance(cell, Real | np.bool_) and cell in (0, 1)
 
 
 def _check_weights(sample_weight: Any, rows: int) -> Array:

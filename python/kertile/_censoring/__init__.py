@@ -1,0 +1,1 @@
+"""What fits and metrics both need to know of censored targets."""
