@@ -100,6 +100,12 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
     def _extend_calibration(self, new: TrainingData) -> None:
         """Take note of rows that the model has not seen yet, if it is calibrated."""
 
+    def _refuse_if_censored(self, method: str) -> None:
+        """Refuse a call that would take censored targets for exact ones, if the fit had any."""
+
+    def _warn_if_unidentified(self, X: Array, level: float) -> None:
+        """Warn of the rows for which censoring hid this level from the fit."""
+
     def _check_parameters(self) -> None:
         check_cv(self.cv)
         check_number("cache_size", self.cache_size, positive=True)
@@ -124,11 +130,21 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
         same label in `groups` stay on the same side of every validation split, unless `cv`
         goes forward in time. A `y` of several columns gets a model for each, in `estimators_`.
         """
+        return self._fit_targets(X, several_targets(y) or [y], sample_weight, groups)
+
+    def _fit_targets(
+        self,
+        X: Table,
+        targets: list[Any],
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+    ) -> Self:
+        """Each target is what `_read_training` takes as y."""
         draft = draft_of(self)
-        if targets := several_targets(y):
+        if len(targets) > 1:
             draft._fit_each(X, targets, sample_weight, groups)
         else:
-            draft._check_and_fit(X, y, sample_weight, groups)
+            draft._check_and_fit(X, targets[0], sample_weight, groups)
         self.__dict__ = draft.__dict__
         return self
 

@@ -33,11 +33,20 @@ def clip_bounds(
     """Return `(low, high)` in y's units, for a model that is trained on `data`.
 
     "auto" stops at an extreme target where targets pile up, such as zero output or a cap, and
-    otherwise `reach` whole ranges further out.
+    otherwise `reach` whole ranges further out. Censored targets are no pile, and show that a pile
+    at or below them is no cap.
     """
     if not isinstance(clip, str):
         return check_clip(clip)
     low, high = float(data.y.min()), float(data.y.max())
+    if data.censored is not None:
+        exact = data.take(np.flatnonzero(~data.censored))
+        floor, cap, room = exact.y.min(), exact.y.max(), reach * (high - low or abs(high) or 1)
+        is_passed = data.y[data.censored].max() >= cap
+        return (
+            float(floor) if _piles_up(exact, floor, time) else low - room,
+            high if not is_passed and _piles_up(exact, cap, time) else high + room,
+        )
     return (
         low if _piles_up(data, low, time) else low - reach * (high - low),
         high if _piles_up(data, high, time) else high + reach * (high - low),

@@ -8,15 +8,18 @@ from kertile._inputs.columns import Kind
 from kertile._inputs.data import TrainingData
 from kertile._losses import QUANTILE
 from kertile._model import band_settings, settings
+from kertile._model.censored.completion import ROUNDS, complete
+from kertile._model.censored.constant import fit_constant
 from kertile._model.fit import Fitted, fit_model
 from kertile._model.job import Job, Question
 from kertile._model.model import Model
 from kertile._model.piles import find_piles
 from kertile._model.sampling import evenly
+from kertile._model.steps import encode
 from kertile._model.support import find_atoms
 from kertile._model.tails import fit_tails
 from kertile._model.weights import counting_weights
-from kertile._types import Array
+from kertile._types import Array, Flags
 
 
 def _quantiles(y: Array, weights: Array, question: Question) -> Array:
@@ -37,6 +40,8 @@ def fit_whole(
 
     Where most targets lie on a pile at one end, expectiles too are read from a distribution.
     """
+    if data.censored is not None:
+        return _fit_censored(data, data.censored, kinds, time, bounds, job)
     piles = find_piles(data, bounds)
     if job.question.loss is QUANTILE:
         return _fit_quantiles(data, kinds, time, replace(job, piles=piles))
@@ -49,6 +54,24 @@ def fit_whole(
     return fitted._replace(
         model=replace(fitted.model, loss="expectile", levels=job.question.levels)
     )
+
+
+def _fit_censored(
+    data: TrainingData,
+    censored: Flags,
+    kinds: list[Kind],
+    time: int | None,
+    bounds: tuple[float, float],
+    job: Job,
+) -> Fitted:
+    """The trials' targets are in part drawn."""
+    if encode(data, kinds, None, job) is None:
+        model = fit_constant(data.y, censored, data.weights)
+        return Fitted(model, np.zeros(len(kinds)), (-np.inf, np.inf), [])
+    y = complete(data, censored, kinds, time, fit_whole, job.taking(ROUNDS / (ROUNDS + 1)))
+    order = np.argsort(y, kind="stable")
+    job = replace(job.taking(1 / (ROUNDS + 1)), validation=job.validation.reordered(order))
+    return fit_whole(replace(data, y=y, censored=None).take(order), kinds, time, bounds, job)
 
 
 def _balanced(

@@ -36,6 +36,18 @@ class Validation:
         groups = None if self.groups is None else self.groups[rows]
         return _plan([], False, groups, self.origins[rows])
 
+    def reordered(self, order: Rows) -> "Validation":
+        """Return that of the same rows in this order."""
+        places = np.argsort(order)
+        return replace(
+            self,
+            splits=[(np.sort(places[train]), np.sort(places[test])) for train, test in self.splits],
+            groups=None if self.groups is None else self.groups[order],
+            folds=self.folds[order] if self.splits or self.dependent else self.folds,
+            clusters=self.clusters[order] if self.dependent else self.clusters,
+            origins=self.origins[order],
+        )
+
     def by_runs(self, runs: Rows) -> "Validation":
         """Hold out together the rows that follow one another."""
 
@@ -89,10 +101,14 @@ def _merge_copies(data: TrainingData, categorical: Flags) -> tuple[TrainingData,
     The rows are put in an order that depends only on their values, which is that of the targets.
     """
     copies = find_copies(data.X, data.y, categorical)
+    keys = list(data.X[:, :_MOST_KEYS].T)
+    if data.censored is not None:  # A bound is no copy of an exact target.
+        _, firsts, sets = np.unique(2 * copies + data.censored, True, True)
+        copies, keys = firsts[sets], [*keys, data.censored]
     firsts = np.unique(copies)
     order = np.argsort(data.y[firsts], kind="stable")
     if np.any(np.diff(data.y[firsts[order]]) == 0):
-        order = np.lexsort([*data.X[firsts, :_MOST_KEYS].T, data.y[firsts]])
+        order = np.lexsort([key[firsts] for key in (*keys, data.y)])
     totals = np.bincount(copies, data.weights, len(data))
     # A fit amplifies last digits, which depend on the order of the rows and the weights' unit.
     weights = drop_last_digits(totals / totals.max())
@@ -112,6 +128,11 @@ def plan_validation(
     sides = [[places[side][places[side] >= 0] for side in split] for split in given]
     splits = [(train, test) for train, test in sides if len(train) and len(test)]
     return data, _plan(splits, is_holdout(cv), data.groups, origins)
+
+
+def one_by_one(rows: int) -> Validation:
+    """Hold out each row alone, whatever the rows have in common and however they came."""
+    return _plan([], False, None, np.arange(rows))
 
 
 def _plan(splits: list[Split], holdout: bool, groups: Rows | None, origins: Rows) -> Validation:
