@@ -66,6 +66,12 @@ def test_claims():
     assert 0.005 < guide.exceeded < 0.016
 
 
+def test_explaining():
+    guide = run("guides/explaining.md")
+    assert guide.rises.min() > -1e-9 and guide.rises.mean() > 5
+    assert np.array_equal(guide.reasons.values[:, 3] > 0, guide.X.region[:30] == "city")
+
+
 def test_the_distribution():
     page = run("distribution.md")
     assert np.array_equal(page.far, page.law.quantile([0.001, 0.999]))

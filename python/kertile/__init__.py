@@ -5,6 +5,7 @@ from kertile._core import instruction_set
 from kertile._estimators.regressor import ExpectileRegressor, QuantileRegressor
 from kertile._estimators.saved import load
 from kertile._estimators.svr import ExpectileSVR, QuantileSVR
+from kertile._explanation import Explanation
 from kertile._rolling import BacktestResult, backtest
 from kertile.distribution import Distribution
 
@@ -13,6 +14,7 @@ __all__ = [
     "Distribution",
     "ExpectileRegressor",
     "ExpectileSVR",
+    "Explanation",
     "QuantileRegressor",
     "QuantileSVR",
     "backtest",

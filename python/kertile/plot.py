@@ -1,4 +1,4 @@
-"""Plots of fitted levels and distributions. They need matplotlib, which the `plot` extra installs.
+"""Plots of levels, distributions and explanations. They need matplotlib: the `plot` extra.
 
 Each function draws on `ax`, or on a new figure, and returns the axes.
 """
@@ -20,6 +20,7 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from kertile._distribution_plots import axes, density_plot, pit_histogram, worm_plot
+from kertile._explanation_plots import reasons_plot, reasons_summary
 from kertile._parameters import check_levels
 from kertile._rolling import BacktestResult, in_plain_units
 from kertile._types import Table
@@ -32,6 +33,8 @@ __all__ = [
     "fan_chart",
     "feature_fan_chart",
     "pit_histogram",
+    "reasons_plot",
+    "reasons_summary",
     "validation_surface",
     "worm_plot",
 ]

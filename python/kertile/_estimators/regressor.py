@@ -1,12 +1,14 @@
 """The estimators that most users should call: nothing to tune, and no preprocessing."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from kertile._estimators.explaining import ExplainingMixin
 from kertile._estimators.fitted_levels import FittedLevels
 from kertile._estimators.history import start_history
 from kertile._estimators.intervals import QuantileMixin
@@ -18,6 +20,7 @@ from kertile._inputs.data import TrainingData, check_rows, check_size
 from kertile._inputs.time import choose_time
 from kertile._losses import EXPECTILE, QUANTILE
 from kertile._model import settings
+from kertile._model.background import choose_background
 from kertile._model.band import Law
 from kertile._model.fit import PROGRESS_STEPS
 from kertile._model.job import Job, Question, whole_question
@@ -77,7 +80,7 @@ _SHARED_DOC = """
 """
 
 
-class BaseRegressor(SummarisedRegressor):
+class BaseRegressor(ExplainingMixin, SummarisedRegressor):
     _clip_reach = settings.CLIP_REACH
 
     time: str | int | None
@@ -142,7 +145,8 @@ class BaseRegressor(SummarisedRegressor):
         self._report_ = make_report(
             trials, given, kinds, validation, self._model_, asked, self.clip_
         )
-        self._model_ = constrain(self._model_, data, signs, self._setting())
+        model = replace(self._model_, background=choose_background(data, self.feature_importances_))
+        self._model_ = constrain(model, data, signs, self._setting())
 
     def _setting(self) -> Setting:
         return Setting(self.feature_importances_, self.clip_, thread_count(self.n_jobs))

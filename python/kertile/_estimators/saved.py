@@ -45,7 +45,7 @@ class Saved(BaseEstimator):
         """Write the model to one file, for `kertile.load`. If that fails, an old file stays whole.
 
         The file is a zip of JSON and arrays. It holds the training rows, in a scaled form, and
-        as they came if a Regressor has fewer than 1,000.
+        for a Regressor some or all of them as they came.
         """
         write_archive(path, self._file_record())
 

@@ -10,7 +10,7 @@ from kertile._types import Array, Rows
 BACKGROUND_ROWS = 100  # As many as shap takes. An explanation's time grows with them.
 _CANDIDATES = 1000
 _COLUMNS = 16  # The most important are matched,
-_CUTS = 8  # each in its mean and in its share of rows below so many quantiles.
+_CUTS = 8  # each in its mean, its spread, and its share of rows below so many quantiles.
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,9 @@ def choose_background(data: TrainingData, worth: Array) -> Background:
     cuts = np.sort(values)[:, by_weight(np.ones(len(some)), _CUTS)].T[:, :, None]
     finite = np.where(np.isfinite(values), values, 0)
     finite /= np.abs(finite).max(axis=1, keepdims=True) + 1e-300
+    finite -= finite.mean(axis=1, keepdims=True)
     standard = finite / (finite.std(axis=1, keepdims=True) + 1e-12)
-    features = np.concatenate([values <= cuts, standard[None]], dtype=float)
+    features = np.concatenate([values <= cuts, [standard, 2 * np.abs(standard)]], dtype=float)
     features *= (worth[columns, None] + 1e-6) ** 0.25
     features = features.reshape(-1, len(some))
     features = (features - features.mean(axis=1, keepdims=True)).astype(np.float32)
