@@ -79,6 +79,8 @@ def _made_rows(rows: Array, points: Array, constrained: Constrained) -> Array:
     neighbours = NearestNeighbors(n_neighbors=near).fit(points).kneighbors(points)[1]
     own = np.resize(random.permutation(len(rows)), count)
     lenders = neighbours[own[:, None], random.integers(near, size=(count, rows.shape[1]))]
+    last = slice(count - int(settings.WHOLE_SHARE * count), None)
+    lenders[last, ~np.isin(np.arange(rows.shape[1]), constrained.columns)] = own[last, None]
     made = np.take_along_axis(rows, lenders, axis=0)
 
     # A value that no other row shares is one of a continuum, and moves part of the way to the next.

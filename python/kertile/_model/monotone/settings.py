@@ -8,15 +8,16 @@ GATE_FEATURES = 16  # and so many may change a constrained input's effect.
 
 # The rows that the free model is asked about.
 KEPT_ROWS = 4000  # Training rows to make them from.
-MADE_ROWS = (1500, 6000)  # The least and the most,
+MADE_ROWS = (2250, 6000)  # The least and the most,
 MADE_PER_ROW = 8  # and between those so many for each training row.
 CROSS_NEIGHBOURS = 10  # Lend a made row its cells. With fewer, its band is a training row's.
+WHOLE_SHARE = 1 / 3  # The last keep one row's free cells, since designed tables repeat those.
 OUTSIDE_SHARE = 0.1  # Of the made rows lie outside the range of a constrained input,
 OUTSIDE_REACH = 0.5  # by up to so many ranges, and give the slope there.
 TREND_REACH = 3.0  # That slope goes on for so many ranges, as the free model's does.
 MOST_WEIGHT = 10.0  # Of a row for its band's width, over the mean, or the mean over it.
 LEAST_CHANCE = 1e-4  # Of a pile, and of all else.
-COVERAGE_ROWS = 1500  # Of the made rows set each level's coverage.
+COVERAGE_ROWS = 1500  # The first made rows set each level's coverage.
 REFIT_GROWTH = 1.1  # Fewer new rows change the effects too little to learn them again.
 
 # The ramps.
