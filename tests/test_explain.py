@@ -12,7 +12,7 @@ import pytest
 import kertile
 from kertile import ExpectileRegressor, QuantileRegressor, plot
 from kertile._inputs.data import TrainingData
-from kertile._model.background import Background, choose_background
+from kertile._model.background import choose_background
 from kertile._model.shapley import shapley_values
 
 
@@ -28,10 +28,6 @@ def by_formula(function, x, background):
             gain = worth[tuple(sorted([*some, column]))] - worth[some]
             values[column] += gain / count / comb(count - 1, len(some))
     return values
-
-
-def plain(rows):
-    return Background(rows, np.full(len(rows), 1 / len(rows)))
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +86,7 @@ def test_refined_values_are_right_where_all_columns_interact(columns, rows):
             table.min(axis=1) > 0
         )
 
-    values, base = shapley_values(function, X, plain(background), np.ones(columns), True)
+    values, base = shapley_values(function, X, background, np.ones(columns), True)
     exact = [by_formula(function, x, background) for x in X]
     assert np.abs(values - exact).max() < 0.02 * function(3 * random.random((99, columns))).std()
     assert values.sum(axis=1) + base == pytest.approx(function(X))
@@ -105,7 +101,7 @@ def test_one_walk_is_exact_for_a_sum_and_beats_random_orders_for_a_pair():
         return np.sin(table[:, 2:]).sum(axis=1) + table[:, 0] * table[:, 1]
 
     worth = np.r_[3, 3, np.ones(18)]
-    values = shapley_values(function, X, plain(background), worth / worth.sum(), False)[0]
+    values = shapley_values(function, X, background, worth / worth.sum(), False)[0]
     assert sum(calls) < len(X) * 49_200 / 25  # shap's default is 12 times 41 masks on 100 rows.
     assert np.allclose(values[:, 2:], (np.sin(X) - np.sin(background).mean(axis=0))[:, 2:])
     first = ((X[:, None, 0] - background[:, 0]) * (X[:, None, 1] + background[:, 1])).mean(1) / 2
@@ -118,9 +114,9 @@ def test_the_background_stands_for_the_weighted_rows():
     X = random.normal(size=(900, 5))
     weights = np.exp(X[:, 0] / 2)
     found = choose_background(TrainingData(X, X[:, 0], weights, None), np.full(5, 0.2))
-    assert all((row == X).all(axis=1).any() for row in found.rows)
+    assert all((row == X).all(axis=1).any() for row in found)
     for effect in np.positive, np.tanh, np.abs:  # A random sample would be off by 0.1 deviations.
-        errors = found.shares @ effect(found.rows) - np.average(effect(X), 0, weights)
+        errors = effect(found).mean(axis=0) - np.average(effect(X), 0, weights)
         assert np.all(np.abs(errors) < 0.05 * effect(X).std(axis=0))
 
 

@@ -8,7 +8,6 @@ from kertile._estimators.tables import TableEstimator
 from kertile._estimators.targets import draft_of, per_target
 from kertile._explanation import Cells, Explanation
 from kertile._inputs.columns import MISSING, UNSEEN, Column
-from kertile._model.background import Background
 from kertile._model.model import Model
 from kertile._model.shapley import shapley_values
 from kertile._parameters import check_flag, check_levels, refuse
@@ -52,8 +51,7 @@ class ExplainingMixin(TableEstimator):
         if (rows := self._model_.background) is None:
             raise ValueError("This model is from kertile 0.1, and cannot explain; fit it again.")
         if background is not None:
-            given = self._read_features(background, reset=False)
-            rows = Background(given, np.full(len(given), 1 / len(given)))
+            rows = self._read_features(background, reset=False)
 
         def function(some: Array) -> Array:
             found = self._levels_of(some, levels)
@@ -70,7 +68,7 @@ class ExplainingMixin(TableEstimator):
             data=self._cells(table, X),
             feature_names=list(map(str, names)),
             output_name=f"{shares}% {self._loss.name if len(levels) == 1 else 'width'}",
-            background=self._cells(rows.rows, background),
+            background=self._cells(rows, background),
         )
 
     def _explained_levels(self, level: object) -> Array:

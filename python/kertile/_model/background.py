@@ -1,7 +1,5 @@
 """A few training rows that stand for all, against which predictions are explained."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from kertile._inputs.data import TrainingData
@@ -13,26 +11,23 @@ _COLUMNS = 16  # The most important are matched,
 _CUTS = 8  # each in its mean, its spread, and its share of rows below so many quantiles.
 
 
-@dataclass(frozen=True)
-class Background:
-    rows: Array
-    shares: Array
-
-
 def by_weight(weights: Array, count: int) -> Rows:
     """Return `count` evenly spaced rows, each about as often as its weight asks."""
     totals = weights.cumsum()
     return totals[:-1].searchsorted((np.arange(count) + 0.5) / count * totals[-1])
 
 
-def choose_background(data: TrainingData, worth: Array) -> Background:
+def choose_background(data: TrainingData, worth: Array) -> Array:
     """Take all of a few rows. Of more, herd some whose columns are spread as those of all are.
 
     Each next row is the one that best mends the means of some features. That misses a column's mean
-    effect by several times less than a random sample does. `worth` is each column's importance.
+    effect by several times less than a random sample does. A heavy row comes several times. `worth`
+    is each column's importance.
     """
     if len(data) <= BACKGROUND_ROWS:
-        return Background(data.X.copy(), data.weights / data.weights.sum())
+        return data.X[
+            by_weight(data.weights, BACKGROUND_ROWS if np.ptp(data.weights) else len(data))
+        ]
     some = by_weight(data.weights, min(len(data), _CANDIDATES))
     columns = np.argsort(-worth, kind="stable")[:_COLUMNS]
     values = np.nan_to_num(data.X[np.ix_(some, columns)].T, nan=np.inf)
@@ -51,5 +46,4 @@ def choose_background(data: TrainingData, worth: Array) -> Background:
         chosen.append(best := costs.argmin())
         costs += features[:, best] @ features
         costs[best] = np.inf
-    rows, counts = np.unique(some[chosen], return_counts=True)
-    return Background(data.X[rows], counts / BACKGROUND_ROWS)
+    return data.X[some[np.sort(chosen)]]

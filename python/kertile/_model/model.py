@@ -10,7 +10,6 @@ from kertile._curves import Curves
 from kertile._inputs.scaling import Scaling
 from kertile._losses import EXPECTILE, LOSSES
 from kertile._model import settings
-from kertile._model.background import Background
 from kertile._model.band import Band, Law
 from kertile._model.centre.cells import Centre
 from kertile._model.effects import Effects
@@ -121,7 +120,7 @@ class Model:
     shares: Array = field(default_factory=_none)  # The piles' unconditional chances.
     balance: float = 1.0  # Of expectiles that are read from quantiles: a factor around the pile.
     monotone: Monotone | None = None
-    background: Background | None = None  # None in a model of format 1.
+    background: Array | None = None  # Rows to explain against. A model of format 1 has none.
 
     @property
     def question(self) -> Question:
