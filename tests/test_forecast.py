@@ -167,6 +167,13 @@ def spells(random, count):
     return np.exp(0.5 * memory(random, count, 0.98))
 
 
+def test_a_stormy_season_is_foreseen():
+    X, sizes = days(5 * 365), np.exp(0.7 * np.sin(np.arange(5 * 365) * 2 * np.pi / 365))
+    y = sizes * np.random.default_rng(0).normal(size=len(X))
+    widths = np.ptp(fit(X[:-365], y[:-365]).predict(X[-365:]), axis=1)
+    assert np.polyfit(np.log(sizes[-365:]), np.log(widths), 1)[0] > 0.5
+
+
 def test_a_wild_batch_widens_the_band_no_longer_than_its_days_would():
     y, X = np.random.default_rng(0).normal(size=1400), days(1401)
     y[:1000] *= spells(np.random.default_rng(1), 1000)

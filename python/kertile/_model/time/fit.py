@@ -110,7 +110,7 @@ def fit_timeline(
         weights=(rows.weights[picked] / np.bincount(picked)[picked]) * timing.settled**2,
         clusters=runs[picked],
     )
-    surprises = measure_surprises(timeline, forecasts, values[picked] - timing.shift, timing.unit)
+    surprises = measure_surprises(timeline, forecasts, rows, values[picked] - timing.shift)
 
     # A forecast adds the centre of all rows, so the layers must end on what that one leaves.
     last = np.flatnonzero(runs == runs.max())

@@ -11,21 +11,36 @@ import numpy as np
 
 from kertile._model.location import HeldOut
 from kertile._model.report import Trial
+from kertile._model.time import settings
 from kertile._model.time.forward import Forecasts
 from kertile._model.time.timeline import Timeline
 from kertile._types import Array
 
 
+def _foretold(rows: HeldOut, values: Array) -> Array:
+    """Regress on the inputs and the neighbours' scatter, if whole periods agree on their slopes."""
+    scatter = rows.known.estimate.local_spread
+    scatter = np.log(scatter + scatter.mean() + 1e-12)
+    features = np.column_stack([rows.known.inputs.bounded, scatter])
+    features, values = features - features.mean(axis=0), values - values.mean()
+    totals = np.array([np.bincount(rows.clusters, feature * values) for feature in features.T])
+    is_clear = np.abs(totals.sum(axis=1)) > settings.CLEAR_SIGN * np.linalg.norm(totals, axis=1)
+    features = features[:, is_clear]
+    return features @ np.linalg.lstsq(features, values, rcond=None)[0]
+
+
 def measure_surprises(
-    timeline: Timeline, forecasts: Forecasts, errors: Array, units: Array
+    timeline: Timeline, forecasts: Forecasts, rows: HeldOut, errors: Array
 ) -> Array:
     """Return how much larger each forecast's error would have been expected one step before it.
 
-    Errors over their surprises keep their mean size in each octave of horizons.
+    What the inputs foretell, such as a stormy season, is no surprise, and is left for the band to
+    learn. Errors over their surprises keep their mean size in each octave of horizons.
     """
     series, times, step = forecasts.series, forecasts.times, timeline.clock.step
-    expected = timeline.size(series, times, forecasts.origins)
+    expected, units = timeline.size(series, times, forecasts.origins), rows.known.timing.unit
     surprises = timeline.in_hindsight(units, expected, series, times) / units
+    surprises /= np.exp(_foretold(rows, np.log(surprises)))
     sizes = np.abs(errors) / units + 1e-12
     octaves = np.log2(np.maximum(forecasts.horizons / step, 1)).astype(np.intp)
     before, after = (np.bincount(octaves, part)[octaves] for part in (sizes, sizes / surprises))

@@ -68,6 +68,7 @@ TIME_FREEDOM = 10  # Twice the amplitudes that a series fits, which flatter its 
 # The volatility.
 VOLATILITY_MEMORIES = (3.0, 9.0, 27.0, 81.0)  # In steps: from days of trading to months.
 VOLATILITY_FADE = 2.0  # Volatility feeds itself, and so lasts this much longer than its memory.
+CLEAR_SIGN = 3.0  # Standard errors, for an input to foretell the volatility. Spells reach 2.
 VOLATILITY_COST = 2.0  # In log likelihoods, if recent errors were to decide all.
 VOLATILITY_DOUBT = 0.5  # For dividing a weight by e. A steady past does not prove it to be 0.
 LEAST_PERSISTENCE = 1e-4  # Of a weight, whose logarithm must exist.
