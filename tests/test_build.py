@@ -20,7 +20,7 @@ LAYERS = [
 PYTHON = Path(__file__).parents[1] / "python/kertile"
 PYTHON_LAYERS = [
     *["_core", "_types", "_runtime", "_losses", "_parameters", "_inputs", "_validation"],
-    *["_curves", "distribution", "_explanation", "_model"],
+    *["_curves", "distribution", "_explanation", "_censoring", "_model"],
     *[
         "_io",
         "_saving",

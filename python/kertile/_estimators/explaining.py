@@ -1,16 +1,16 @@
 """How the Regressors explain their predictions."""
 
-from abc import abstractmethod
-
 import numpy as np
 
 from kertile._estimators.tables import TableEstimator
 from kertile._estimators.targets import draft_of, per_target
 from kertile._explanation import Cells, Explanation
 from kertile._inputs.columns import MISSING, UNSEEN, Column
+from kertile._model.job import Question
 from kertile._model.model import Model
 from kertile._model.shapley import shapley_values
 from kertile._parameters import check_flag, check_levels, refuse
+from kertile._runtime import thread_count
 from kertile._types import Array, Table
 
 _REFINED_COLUMNS = 10  # As many as shap explains exactly. With more, a row could take seconds.
@@ -21,10 +21,6 @@ class ExplainingMixin(TableEstimator):
 
     feature_importances_: Array
     _model_: Model
-
-    @abstractmethod
-    def _levels_of(self, X: Array, levels: Array) -> Array:
-        """Return the final predictions at any levels."""
 
     @per_target
     def explain(
@@ -52,9 +48,15 @@ class ExplainingMixin(TableEstimator):
             raise ValueError("This model is from kertile 0.1, and cannot explain; fit it again.")
         if background is not None:
             rows = self._read_features(background, reset=False)
+        self._warn_if_unidentified(table, levels[-1])
+        model, asked, threads = (
+            self._model_,
+            Question(self._loss, levels),
+            thread_count(self.n_jobs),
+        )
 
         def function(some: Array) -> Array:
-            found = self._levels_of(some, levels)
+            found = model.read(model.law(some, threads), self.clip_, asked)
             return found[:, 0] if len(levels) == 1 else found[:, 1] - found[:, 0]
 
         count = table.shape[1]
