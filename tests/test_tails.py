@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.signal import find_peaks
 
 from bands import assert_mean, generators
 from kertile import ExpectileRegressor, QuantileRegressor
 from kertile._inputs.data import TrainingData
 from kertile._model.piles import find_piles
+from kertile._model.smoothing import smooth_quantiles
 from kertile._model.tails import fit_tails, pareto_excesses
 from kertile.risk import TailRisk
 
@@ -170,3 +172,61 @@ def test_the_shortfall_of_one_year_lies_beyond_its_value_at_risk():
         X, y = random.normal(size=(250, 2)), random.standard_t(4, 250)
         value_at_risk, shortfall = TailRisk(0.01, n_jobs=1).fit(X, y).predict(X).T
         assert np.all(shortfall < 1.05 * value_at_risk)
+
+
+def modes(law):
+    """Count the peaks of each row's density, but for ripples under 2% of its height."""
+    densities = law.pdf(law.quantile(stats.norm.cdf(np.linspace(-3, 3, 300))))
+    return [len(find_peaks(np.r_[0, row, 0], prominence=0.02 * row.max())[0]) for row in densities]
+
+
+@pytest.mark.parametrize("rows", [150, 600])
+@pytest.mark.parametrize("noise", [stats.norm(), stats.t(3), stats.gamma(2), stats.laplace()])
+def test_one_humped_noise_has_one_mode(noise, rows):
+    random = np.random.default_rng(rows)
+    X = random.random((rows, 2))
+    y = np.sin(4 * X[:, 0]) + 0.3 * noise.rvs(rows, random_state=random)
+    assert modes(fit(X, y).predict_distribution(X[:10])) == [1] * 10
+
+
+def test_two_humps_keep_their_dip():
+    random = np.random.default_rng(0)
+    X = random.random((800, 1))
+    y = X[:, 0] + random.normal(size=800) + 5 * (random.random(800) < 0.4)
+    low, dip, high = fit(X, y).predict_distribution([[0.5]]).pdf([[0.5, 3, 5.5]])[0]
+    assert_allclose([low, high], stats.norm.pdf(0) * np.array([0.6, 0.4]), rtol=0.25)
+    assert dip < 0.4 * high
+
+
+def test_smoothing_brings_a_sample_nearer_to_its_law_and_leaves_ties_alone():
+    levels, truth = stats.norm.cdf(np.linspace(-2, 2, 15)), stats.lognorm(0.5)
+    errors = []
+    for random in generators(20):
+        seen = np.quantile(truth.rvs(300, random_state=random), levels)
+        gaps = np.diff([seen, smooth_quantiles(seen, levels, 300)]) / np.diff(truth.ppf(levels))
+        errors.append(np.log(gaps).std(axis=1))
+    raw, smooth = np.mean(errors, axis=0)
+    assert smooth < raw / 2
+    assert_allclose(smooth_quantiles(np.round(seen), levels, 300), np.round(seen))
+
+
+def test_a_rare_event_of_one_size_is_in_the_tails_of_quiet_rows_too():
+    """The level 0.996 is the same in all rows, and their scales alone would make it a third."""
+    ratios = []
+    for random in generators(10):
+        scale, is_hit = np.exp(random.uniform(-1.5, 0, 3000)), random.random(3000) < 0.03
+        y = scale * random.normal(size=3000) + is_hit * random.gamma(2, 2, 3000)
+        inner = scale[:, None] * np.quantile(y / scale, [0.05, 0.5, 0.95])
+        far = fit_tails(inner, scale, y, np.ones(3000)).around(inner, scale)[:, -4]
+        ratios.append(far[scale < 0.35].mean() / far[scale > 0.7].mean())
+    assert_mean("quiet rows' level over noisy rows'", ratios, 0.6, 1.3)
+
+
+def test_the_mean_is_unbiased_where_the_largest_rows_have_the_lightest_tails():
+    """As votes have, which cannot pass the number of voters."""
+    ratios = []
+    for random in generators(3):
+        X = random.normal(size=(1500, 2))
+        y = 1 / (np.exp(-1.5 * X[:, 0] - random.standard_t(4, 1500)) + 0.01)
+        ratios.append(fit(X, y).predict_distribution(X).mean().mean() / y.mean())
+    assert_mean("means over the targets'", ratios, 0.97, 1.03)

@@ -15,6 +15,7 @@ from kertile._model.location import HeldOut, Known, Location, fit_location, meas
 from kertile._model.piles import Piles, fit_body, fit_piles
 from kertile._model.sampling import ByRow, evenly
 from kertile._model.scale import Scale, Scaled, fit_scale
+from kertile._model.smoothing import smooth_law
 from kertile._model.tails import Tails, fit_tails
 from kertile._model.warping import TargetWarp
 from kertile._types import Array
@@ -111,7 +112,7 @@ def _fit_body_band(
     job.resources.advance(1)
 
     # Levels.
-    job = replace(job, question=job.question.inner())
+    question, job = job.question, replace(job, question=job.question.inner())
     points = scale.features.for_levels(rows.known, centre, scaled.noise)
     slopes = warp.slope(warp.invert(rows.known.estimate.value)) if warp else np.ones(len(centre))
     residuals = scale_residuals(rows, slopes, scaled, points, loss)
@@ -135,7 +136,12 @@ def _fit_body_band(
         found = blend.apply(found, rows.known.estimate[some], part.noise_share)
     y, counts = rows.y[some], rows.weights[some] / redundancy
     if loss is QUANTILE:
-        tails = fit_tails(np.sort(found, axis=1), part.scale, y, counts, warp)
+        found.sort(axis=1)
+        tails = fit_tails(found, part.scale, y, counts, warp)
+        moves, tails = smooth_law(levels.constants, tails, found, part, counts, question)
+        levels = replace(levels, constants=levels.constants + moves)
+        found += part.scale[:, None] * moves[job.question.anchor_places()]
+        tails = tails.balanced(found, part.scale, y, counts)
     else:
         levels = levels.balanced(y - found[:, found.shape[1] // 2], part.scale, counts)
 

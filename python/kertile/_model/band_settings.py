@@ -5,12 +5,12 @@ SPREAD_INPUTS = 24  # The most relevant. The time of the regression grows with t
 SPREAD_STEPS = 6  # For each feature: enough for a hump.
 KNOT_TAIL = 0.005  # The steps lie within the bulk of a feature.
 INPUT_STEP, OTHER_STEP = 0.15, 0.3  # Least widths. Held-out features are noisy, and need more.
+CURVE_STEP = 0.9  # On curves, unless narrower ones clearly gain: about a quarter of the range.
+CURVE_GAIN = 2.0  # In standard errors.
 LEAST_SCATTER = 0.1  # Likewise for neighbours that all agree.
 PRIOR_PENALTY = 1000.0  # Of a term that the data say nothing for: it moves the spread by 3%.
-PRIOR_FREEDOM = (
-    0.3  # That prior's weight, times the log of the number of terms that could be lucky.
-)
-START_PENALTY = 30.0  # Lets each term show what it can do, given a thousand rows or more.
+PRIOR_FREEDOM = 0.6  # Its weight, times the log of the number of terms that could be lucky.
+START_PENALTY = 3.0  # Low, or that prior would hold down a term that the data do speak for.
 LEAST_DISPERSION = 0.55  # Normal noise's, so that a lucky fit does not make residuals seem exact.
 SPREAD_ROUNDS = 10  # The penalties have settled by then.
 MOST_LEVERAGE = 0.3  # Beyond it, one step no longer approximates leaving a row out.
@@ -19,10 +19,11 @@ USUAL_VARIANCE = (
     0.9,
     0.99,
 )  # Of held-out rows: validation measures the first, and sees the second.
+VARIANCE_SLACK = 0.05  # Of the mean squared error. Less is the jitter of changing neighbours.
 FAR_SHARE = 0.5  # Of the mean squared error beyond that, a row is far. A rare group has less.
 FAR_VARIANCE = 3.0  # Added there, which doubles the deviation: a kernel tuned here is off there.
 # The neighbours make curves jagged, so their gain must be this many standard errors.
-CLEAR_GAIN, CLEAR_GAIN_ON_CURVES = 2.0, 5.0
+CLEAR_GAIN, CLEAR_GAIN_ON_CURVES = 1.0, 5.0
 
 # The levels.
 MOST_LOSS_WEIGHT = 10.0  # Wide rows count as in the loss, up to where a few would decide for all.
@@ -33,6 +34,15 @@ SVR_COSTS = (1e-6, 0.02, 0.07, 0.25, 0.8)  # 1 / (2 λ n). The first gives a con
 SVR_TOLERANCE = 3e-3  # Well below the noise of validation.
 SPREAD_WEIGHT = 1.5  # The shape depends on the spread more than on any one input.
 CHANCE_GAIN = 0.3  # Over the rows in a tail: the share of the loss that luck can save.
+
+# Their smoothing: of the logarithm of the quantile function's slope, against the normal score.
+# The deviations of its constant, slope, bend, and each side's own bend. A log-normal law's slope is
+# its σ, and a Pareto tail bends by half its shape.
+PARABOLA_PRIOR = (1.0, 0.5, 0.3, 0.15, 0.15)
+ROUGHNESS = (0.0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 25.0)  # From none, to every gap as it is.
+SMOOTH_LEVEL = 0.004  # The farthest that takes part: well past the join with the tail.
+ROUGH_WIDTH = 1.0  # About that of a dip between two humps.
+ROUGH_EVIDENCE = 2.0  # In log likelihoods, for a rougher curve. Chance seldom gives as much.
 
 # The blend.
 GATE_OFFSETS = (-4.0, -3.0, -2.0, -1.5, -1.0, -0.5, 0.0, 1.0)  # Shares from 2% to 73%.
@@ -51,6 +61,9 @@ USUAL_EXCESS = 0.35  # In arms: a normal law has 0.26, and an exponential one 0.
 TAIL_SCALE_PRIOR = 0.6  # with this deviation of its logarithm.
 WILD_EXCESS = 50.0  # Times the usual. Even t(2) has only one in 600 of its excesses beyond.
 TILT_LUCK = 2.0  # The squared z-score from which a tail's length may change with its start.
+TILT_CAP = 0.95  # Larger excesses count as that quantile, or one of them would decide the tilt.
+MEAN_LUCK = 0.5  # Standard errors of the mean, which a tail may miss. Less costs the far levels.
+TAIL_POWERS = (0.0, 1.3, 14)  # Of large excesses. 0 makes a Pareto tail exponential, not bounded.
 LEAST_ARM = 0.01  # Of the other side's, where half the errors tie.
 PILE_ROWS = 10  # Fewer equal targets may be chance.
 PILE_SHARE = 0.02  # A smaller pile says too little of its chance. At a bound it is still an atom.

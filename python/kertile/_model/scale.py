@@ -4,7 +4,8 @@ The variance is what the centre does not know: that of the categories' effects, 
 far as it exceeds what is usual among held-out rows.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,7 @@ class Features:
     local: bool  # Whether the neighbours count too.
     least_scatter: float
     reach: float  # The centre is clipped softly here, so that a rare group has no great leverage.
+    has_variance: bool = False  # Whether the centre's variance counts, which rises with the errors.
 
     def _centre(self, rows: Known) -> Array:
         """Without what time adds, or a trend would let the band learn the dates by heart."""
@@ -41,6 +43,8 @@ class Features:
         if self.local:
             scatter = np.hypot(estimate.local_spread, estimate.local_mean - location)
             features += [estimate.distance, np.log(scatter + self.least_scatter)]
+        if self.has_variance:
+            features.append(np.log(estimate.variance + settings.ROUNDING_NOISE) / 2)
         return np.column_stack(features)
 
     def for_levels(self, rows: Known, location: Array, noise: Array) -> Array:
@@ -73,6 +77,7 @@ def _fit_uncertainty(variance: Array, sizes: Array) -> Uncertainty:
     square = np.mean(sizes**2)
     weight = min(square / (variance.mean() + 1e-200), 1)
     far = most + weight * (rare - most) + band_settings.FAR_SHARE * square
+    usual += band_settings.VARIANCE_SLACK * square
     thresholds, weights = [usual, far], [weight, band_settings.FAR_VARIANCE]
     return Uncertainty(np.array(thresholds), np.array(weights, float), settings.ROUNDING_NOISE)
 
@@ -120,6 +125,24 @@ def _combine(
     return Scaled(location - (scale - noise) * pivot, noise, scale)
 
 
+class _Trial(NamedTuple):
+    features: Features
+    spread: Spread
+    noise: Array  # Each row's, held out, as are the next two.
+    scale: Array
+    deviance: Array
+
+    def unless(self, other: "_Trial", margin: float) -> "_Trial":
+        """Give way to the other if it gains `margin` standard errors."""
+        return other if is_clear_gain(self.deviance - other.deviance, margin) else self
+
+
+def _is_curve(rows: Known) -> bool:
+    """Has it so few columns that people look at its curves? A forecast's horizon is no curve."""
+    columns = rows.inputs.bounded.shape[1] + rows.inputs.labels.shape[1]
+    return columns <= settings.CURVE_INPUTS and not rows.timing.horizon.size
+
+
 def fit_scale(
     rows: HeldOut,
     location: Location,
@@ -138,17 +161,27 @@ def fit_scale(
         misses / slope / unit, unknown / unit**2, rows.weights, known.inputs.labels, redundancy
     )
     inputs = np.argsort(-relevance, kind="stable")[: band_settings.SPREAD_INPUTS]
-    fits = []
-    for local in False, True:
-        input_scales = np.sqrt(relevance[inputs] / relevance.sum())
-        features = Features(inputs, input_scales, local, least_scatter, settings.SOFT_LIMIT)
+    input_scales = np.sqrt(relevance[inputs] / relevance.sum())
+    plain = Features(inputs, input_scales, False, least_scatter, settings.SOFT_LIMIT)
+
+    def trial(features: Features, step: float, has_centre: bool = True) -> _Trial:
         table = features.for_spread(known, centre)
-        is_input = np.arange(table.shape[1]) < len(inputs)
-        narrowest = np.where(is_input, band_settings.INPUT_STEP, band_settings.OTHER_STEP)
+        table[:, len(inputs)] *= has_centre
+        narrowest = np.full(table.shape[1], band_settings.OTHER_STEP)
+        narrowest[: len(inputs)] = step
         spread, noise = fit_spread(table, narrowest, sizes)
-        fits.append((features, spread, noise, slope * unit * np.sqrt(noise**2 + sizes.known)))
-    plain, local_too = (deviance(misses, scale) * rows.weights for *_, scale in fits)
-    features, spread, noise, scale = fits[is_clear_gain(plain - local_too, margin)]
+        scale = slope * unit * np.sqrt(noise**2 + sizes.known)
+        return _Trial(features, spread, noise, scale, deviance(misses, scale) * rows.weights)
+
+    best = trial(plain, band_settings.INPUT_STEP)
+    if _is_curve(known):
+        # Outer curves magnify each ripple of the spread, and each of the centre that it follows.
+        smooth = trial(plain, band_settings.CURVE_STEP, has_centre=False)
+        best = smooth.unless(best, band_settings.CURVE_GAIN * np.sqrt(redundancy))
+    if margin < np.inf:
+        local = replace(plain, local=True, has_variance=True)
+        best = best.unless(trial(local, band_settings.INPUT_STEP), margin)
+    features, spread, noise, scale, _ = best
     growth = fit_growth(known.inputs.standard[:, inputs], noise)
     pivot = loss.sample_levels((rows.y - centre) / scale, rows.weights, [0.5])[0]
     scaled = _combine(centre, unit * noise, unknown, slope, pivot, known.timing.settled)

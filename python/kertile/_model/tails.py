@@ -8,7 +8,8 @@ their own quantile takes over.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
+from scipy.interpolate import make_interp_spline
+from scipy.special import boxcox1p, softmax
 
 from kertile._losses import QUANTILE
 from kertile._model import band_settings
@@ -16,8 +17,9 @@ from kertile._model.sampling import evenly
 from kertile._model.warping import TargetWarp
 from kertile._types import Array
 
+Given = tuple[Array, Array, Array]  # Each row's median, its outermost anchor and its scale.
+
 _SHAPES = np.linspace(*band_settings.TAIL_SHAPES)[:, None, None]
-_LEVEL = (0.0, 0.0, 0.0), 0.0  # The span and the tilt of a tail that has none.
 _LOG_SCALES = np.linspace(-1, 1, 21)[:, None]
 _EXCESSES = np.r_[0, np.geomspace(0.01, 1e5, 100)]  # In the scale's first guess.
 
@@ -61,26 +63,44 @@ def _fit_excesses(excess: Array, weights: Array, usual: float) -> Array:
     return np.maximum.accumulate(fitted + trust * (observed - fitted))
 
 
-def _fit_tilt(
-    anchor: Array, excess: Array, weights: Array
-) -> tuple[tuple[float, float, float], float]:
-    """Regress the excesses' logarithm on their anchor, as far as the slope is more than luck.
+@dataclass(frozen=True)
+class Tilt:
+    """The logarithm of a tail's length rises at this rate with a feature, within its span."""
 
-    A warp that suits the bulk may not suit the tail, whose length then changes with its start.
-    """
+    least: float
+    usual: float
+    greatest: float
+    rate: float
+
+    def factor(self, feature: Array) -> Array:
+        return np.exp(self.rate * (np.clip(feature, self.least, self.greatest) - self.usual))
+
+
+_LEVEL = Tilt(0.0, 0.0, 0.0, 0.0)
+
+
+def _fit_tilt(feature: Array, excess: Array, weights: Array) -> Tilt:
+    """Regress the relative excesses on the feature, as far as the slope is more than luck."""
     beyond = excess > 0
-    anchor, excess, weights = anchor[beyond], excess[beyond], weights[beyond]
-    if weights.sum() < band_settings.PRIOR_ROWS or not np.ptp(anchor):
+    feature, excess, weights = feature[beyond], excess[beyond], weights[beyond]
+    if weights.sum() < band_settings.PRIOR_ROWS or not np.ptp(feature):
         return _LEVEL
-    least, greatest = np.quantile(anchor, [band_settings.KNOT_TAIL, 1 - band_settings.KNOT_TAIL])
-    anchor, sizes = np.clip(anchor, least, greatest), np.log(excess + np.median(excess) / 4)
-    usual, width = np.average(anchor, weights=weights), (greatest - least) or 1.0
-    x, sizes = (anchor - usual) / width, sizes - np.average(sizes, weights=weights)
+    least, greatest = np.quantile(feature, [band_settings.KNOT_TAIL, 1 - band_settings.KNOT_TAIL])
+    feature = np.clip(feature, least, greatest)
+    sizes = np.minimum(excess, np.quantile(excess, band_settings.TILT_CAP))
+    usual, width = np.average(feature, weights=weights), (greatest - least) or 1.0
+    x, sizes = (feature - usual) / width, sizes / np.average(sizes, weights=weights) - 1
     agreement, squares = weights @ (x * sizes), weights @ x**2
     luck = band_settings.TILT_LUCK * (weights @ (x * sizes) ** 2)
     if agreement**2 <= luck:
         return _LEVEL
-    return (least, usual, greatest), (1 - luck / agreement**2) * agreement / squares / width
+    return Tilt(least, usual, greatest, (1 - luck / agreement**2) * agreement / squares / width)
+
+
+def _tempered(excesses: Array, arms: Array, reach: float, power: float) -> Array:
+    """Return each row's excesses, which grow as their `power` once they are large."""
+    knee = np.hypot(reach, arms)[:, None]
+    return knee * boxcox1p(arms[:, None] / knee * excesses, power)
 
 
 @dataclass(frozen=True)
@@ -94,9 +114,11 @@ class Side:
     sign: int
     warp: TargetWarp | None
     arm: float  # The usual distance from the median to the anchor, in scales.
-    span: tuple[float, float, float]  # The least, the usual and the greatest anchor,
-    tilt: float  # with which the logarithm of the excesses rises at this rate.
     excesses: Array  # Of each further level, in arms.
+    by_anchor: Tilt = _LEVEL  # A warp that suits the bulk may not suit the tail,
+    by_scale: Tilt = _LEVEL  # and a rare event may be as large in a quiet row as in a noisy one.
+    reach: float = 0.0  # An excess beyond about this, in the units of y,
+    power: float = 1.0  # grows as this power of what it would be.
 
     def unwarp(self, values: Array) -> Array:
         return self.warp.invert(values) if self.warp else values
@@ -109,29 +131,75 @@ class Side:
         end = (anchor + median + self.sign * self.arm * scale) / 2
         middle, start, end = self.unwarp(np.array([median, anchor, end]))
         arms = np.maximum(np.abs(end - middle), np.spacing(np.abs(middle) + 1e-200))
-        if self.tilt:
-            least, usual, greatest = self.span
-            arms *= np.exp(self.tilt * (np.clip(anchor, least, greatest) - usual))
-        return start, arms
+        return start, arms * self._tilt(anchor, scale)
+
+    def _tilt(self, anchor: Array, scale: Array) -> Array:
+        return self.by_anchor.factor(anchor) * self.by_scale.factor(np.log(scale))
+
+    def _easing(self, anchor: Array, scale: Array) -> Array:
+        """Return the share by which the first gap grows. A short tail would start with a spike."""
+        return np.maximum(self._tilt(anchor, scale) ** -0.5 - 1, 0)[:, None]
 
     def beyond(self, median: Array, anchor: Array, scale: Array) -> Array:
         """Return the further quantiles of each row, going outwards."""
         start, arms = self.place(median, anchor, scale)
-        quantiles = start[:, None] + arms[:, None] * (self.sign * self.excesses)
+        excesses = self.excesses + self.excesses[0] * self._easing(anchor, scale)
+        excesses = _tempered(excesses, arms, self.reach, self.power)
+        quantiles = start[:, None] + self.sign * excesses
         return self.warp.apply(quantiles) if self.warp else quantiles
 
+    def through(self, median: Array, anchor: Array, scale: Array, further: Array) -> "Side":
+        """Return the tail, not yet tempered, that gives one row these further quantiles."""
+        start, arm = self.place(median, anchor, scale)
+        excesses = np.maximum(self.sign * (self.unwarp(further) - start) / arm, 0)
+        easing = self._easing(anchor, scale)[0]
+        return replace(self, excesses=excesses - excesses[0] * easing / (1 + easing))
 
-def _fit_side(side: Side, given: tuple[Array, Array, Array], y: Array, weights: Array) -> Side:
+
+def _fit_side(side: Side, given: Given, y: Array, weights: Array) -> Side:
     _, anchor, scale = given
     start, arms = side.place(*given)
     misses = side.sign * (side.unwarp(y) - start)
-    span, tilt = _fit_tilt(anchor, misses / arms, weights)
-    side = replace(side, span=span, tilt=tilt)
+    side = replace(side, by_anchor=_fit_tilt(anchor, misses / arms, weights))
+    arms = side.place(*given)[1]
+    # At a rate of -1 the tail is as long in all rows. A steeper one is chance among like scales.
+    tilt = _fit_tilt(np.log(scale), misses / arms, weights)
+    side = replace(side, by_scale=replace(tilt, rate=float(np.clip(tilt.rate, -1, 1))))
+    arms = side.place(*given)[1]
     # The prior is for the warped target.
     end = anchor + band_settings.USUAL_EXCESS * side.sign * side.arm * scale
-    arms = side.place(*given)[1]
     usual = np.median(np.abs(side.unwarp(end) - start) / arms)
     return replace(side, excesses=_fit_excesses(misses / arms, weights, usual or 1.0))
+
+
+def _slices(excesses: Array) -> tuple[Array, Array]:
+    """Return some of a tail's excesses and their probabilities, whose sums are integrals."""
+    edge, (depths, shares) = band_settings.ANCHORS[0], np.polynomial.laguerre.laggauss(10)
+    known = np.log(edge / np.array([edge, *band_settings.TAIL_LEVELS]))
+    curve = make_interp_spline(known, np.log1p(np.r_[0, excesses]), k=1)
+    return np.expm1(curve(depths)), edge * shares
+
+
+def _balance(side: Side, given: Given, y: Array, weights: Array) -> Side:
+    """Temper the tail until the rows' expected excesses add up to those seen, but for luck.
+
+    The fit of a tail counts all rows alike, and a few wide ones can hold most of the mean. So this
+    moves their tails, and the far levels, and leaves the rest.
+    """
+    (start, arms), (excesses, shares) = side.place(*given), _slices(side.excesses)
+    y, median = side.unwarp(y), side.unwarp(given[0])
+    wild = band_settings.WILD_EXCESS * side.excesses[1] * arms
+    seen = np.clip(side.sign * (y - start), 0, wild)
+    errors = np.minimum(np.abs(y - median), np.abs(start - median) + wild)
+    miss = weights @ (seen - arms * (excesses @ shares))
+    luck = band_settings.MEAN_LUCK * np.hypot.reduce(np.sqrt(weights) * errors)
+    if abs(miss) <= luck or not seen.any():
+        return side
+    reach = QUANTILE.sample_levels(seen, weights * seen, [0.5])[0]
+    powers = np.linspace(*band_settings.TAIL_POWERS)
+    totals = [weights @ _tempered(excesses, arms, reach, power) @ shares for power in powers]
+    power = np.interp(weights @ seen - luck / miss * luck, totals, powers)
+    return replace(side, reach=reach, power=float(power))
 
 
 @dataclass(frozen=True)
@@ -149,6 +217,22 @@ class Tails:
         lower = self.lower.beyond(median, inner[:, 0], scale)
         return np.hstack([lower[:, ::-1], inner, self.upper.beyond(median, inner[:, -1], scale)])
 
+    def through(self, knots: Array, scale: Array) -> "Tails":
+        """Return the tails that give these quantiles, at all levels, to a row of this scale."""
+        inner, further = self.inner(knots)[:, None], len(self.lower.excesses)
+        median = inner[len(inner) // 2]
+        return Tails(
+            self.lower.through(median, inner[0], scale, knots[:further][::-1]),
+            self.upper.through(median, inner[-1], scale, knots[-further:]),
+        )
+
+    def balanced(self, inner: Array, scale: Array, y: Array, weights: Array) -> "Tails":
+        """Make the long tail of a skewed target hold as much of the mean as it does in `y`."""
+        median, sides = inner[:, inner.shape[1] // 2], []
+        for side, anchor in (self.lower, inner[:, 0]), (self.upper, inner[:, -1]):
+            sides.append(_balance(side, (median, anchor, scale), y, weights) if side.warp else side)
+        return Tails(*sides)
+
     def widened(self, factor: float) -> "Tails":
         return Tails(*(replace(side, arm=factor * side.arm) for side in (self.lower, self.upper)))
 
@@ -162,6 +246,6 @@ def fit_tails(
     arms, sides = np.maximum(arms, band_settings.LEAST_ARM * (arms.max() or 1)), []
     for sign, arm, anchor in zip((-1, 1), arms, anchors, strict=True):
         own = warp if warp and sign * warp.bend > 0 else None
-        side = Side(sign, own, arm, *_LEVEL, np.empty(0))
+        side = Side(sign, own, arm, np.empty(0))
         sides.append(_fit_side(side, (median, anchor, scale), y, weights))
     return Tails(*sides)
