@@ -41,6 +41,7 @@ CHANCE_GAIN = 0.3  # Over the rows in a tail: the share of the loss that luck ca
 PARABOLA_PRIOR = (1.0, 0.5, 0.3, 0.15, 0.15)
 ROUGHNESS = (0.0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 25.0)  # From none, to every gap as it is.
 SMOOTH_LEVEL = 0.004  # The farthest that takes part: well past the join with the tail.
+TIED_GAP = 1e-6  # Of the largest. Beside it these values tie, and have no density to smooth.
 ROUGH_WIDTH = 1.0  # About that of a dip between two humps.
 ROUGH_EVIDENCE = 2.0  # In log likelihoods, for a rougher curve. Chance seldom gives as much.
 

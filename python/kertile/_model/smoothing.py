@@ -19,7 +19,7 @@ from kertile._types import Array
 def smooth_quantiles(quantiles: Array, levels: Array, count: float) -> Array:
     """The quantiles are those of `count` independent rows."""
     scores, rises = ndtri(levels), np.diff(quantiles)
-    if rises.min() <= 0:  # Values tie, so there is no density.
+    if rises.min() <= band_settings.TIED_GAP * rises.max():
         return quantiles
     middles, widths = (scores[1:] + scores[:-1]) / 2, np.diff(scores)
     noise = 1 / (count * np.diff(levels))  # A gap is the sum of so many exponential spacings.
