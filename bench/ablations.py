@@ -22,6 +22,7 @@ from accuracy import our_loss, print_header, print_row
 from kertile._model.effects import Evidence
 from kertile._model.kernel.parameters import Structure
 from kertile._model.kernel.start import guess_structure
+from kertile._model.settings import Prior
 
 
 def without_linear_term(*given: Any) -> Structure:
@@ -29,9 +30,17 @@ def without_linear_term(*given: Any) -> Structure:
     return replace(structure, slopes=1e-20 * structure.slopes)  # Their logarithm must be finite.
 
 
+def without_fine_term(*given: Any) -> Structure:
+    structure = guess_structure(*given)
+    return replace(structure, curved=structure.curved[:2])
+
+
 # What to replace, and with what, to leave a stage out.
 STAGES: dict[str, tuple[str, Any]] = {
-    "learned metric": ("kernel.objective.Objective.improve", lambda self, v, _: (v, self(v)[0])),
+    "learned metric": ("kernel.objective.Objective.__call__", lambda _, at: (0.0, 0 * at)),
+    "fine term": ("kernel.search.guess_structure", without_fine_term),
+    "bends": ("settings.BEND_PRIOR", Prior(1, 1e-9, 1e-9)),
+    "envelopes": ("settings.TILT_PRIOR", Prior(1, 1e-9, 1e-9)),
     "outlier weights": ("settings.PILOT_DEGREES", 1e9),
     "linear term": ("kernel.search.guess_structure", without_linear_term),
     "random effects": ("effects._weigh", lambda codes, _, each: Evidence(codes, each, 0 * each, 0)),

@@ -32,13 +32,13 @@ def sample_levels(**changes):
 
 PAIRED, LABELS = np.c_[X, X], np.arange(20)
 WIDTH = PAIRED.shape[1]
-TERMS = [("matern", 0, WIDTH, -1, 1.0), ("linear", 1, 2, WIDTH - 1, 0.5)]
+TERMS = [("matern", 0, WIDTH, -1, 1.0, -1), ("linear", 1, 2, WIDTH - 1, 0.5, 0)]
 COVARIANCE = {"points": PAIRED, "terms": TERMS}
 OBSERVED = {**COVARIANCE, "targets": Y, "noise": WEIGHTS, "bounds": [0, 8, 20], "threads": 2}
 
 
 def likelihood(**changes):
-    return _core.likelihood(**OBSERVED | changes)
+    return _core.likelihood(**OBSERVED | {"emphasis": WEIGHTS} | changes)
 
 
 def ridge(**changes):
@@ -72,7 +72,8 @@ BAD_TERMS = [
 ]
 BAD_COVARIANCE = {
     "points": [X, Y, PAIRED[:0], PAIRED[:, :0]],
-    "terms": [[*before, (*term, 1.0)] for term in BAD_TERMS for before in ([], TERMS[:1])],
+    "terms": [[*before, (*term, 1.0, -1)] for term in BAD_TERMS for before in ([], TERMS[:1])]
+    + [[("matern", 0, 1, -1, 1.0, envelope)] for envelope in (-2, WIDTH)],
 }
 BAD_OBSERVED = {
     **BAD_COVARIANCE,
@@ -81,7 +82,7 @@ BAD_OBSERVED = {
     "bounds": [[], [0], [0, 21], [1, 20], [0, 30, 20], [0, 0, 20], [-5, 20], [[0, 20]]],
 }
 BAD_ARGUMENTS = {
-    likelihood: BAD_OBSERVED,
+    likelihood: {**BAD_OBSERVED, "emphasis": [WEIGHTS[1:]]},
     ridge: {**BAD_OBSERVED, "folds": [LABELS[1:]], "probes": [X[1:], Y]},
     covariances: {**BAD_COVARIANCE, "queries": [X, Y]},
     variances: {

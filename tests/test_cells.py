@@ -25,7 +25,7 @@ def test_each_row_has_one_cell_and_few_cells_reach_it(distinct):
     points = random.normal(size=(5000, 4))
     if distinct:
         points = points[random.integers(0, distinct, 5000)]
-    partition, cells = fit_partition(points, 50)
+    partition, cells = fit_partition(points, np.ones(points.shape[1]), 50)
     assert_array_equal(np.sort(np.concatenate([own for own, _ in cells])), np.arange(5000))
     assert {len(np.union1d(own, others)) for own, others in cells} == {200}
     queries = np.vstack([points, 100 * points])

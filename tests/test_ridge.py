@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
 
 from kertile import _core
+from kertile._model.kernel.terms import Term
 
 
 def matern(a, b):
@@ -21,26 +22,28 @@ FORMULAS = {
     "constant": lambda a, b: np.ones((len(a), len(b))),
     "linear": lambda a, b: a @ b.T,
     "matern": matern,
+    "laplace": lambda a, b: np.exp(-cdist(a, b)),
     "manhattan": lambda a, b: np.exp(-cdist(a, b, "cityblock")),
 }
 
-# A term is (formula, first, count, label, amplitude). Coordinates 6 and 7 are labels.
+# Coordinates 6 and 7 are labels. 5 is an envelope too, which may be any number.
 MIXED = [
-    ("constant", 0, 0, -1, 1.0),
-    ("matern", 0, 3, -1, 0.7),
-    ("matern", 0, 3, 6, 0.2),
-    ("matern", 0, 3, 7, 0.3),
-    ("matern", 1, 3, -1, 0.1),
-    ("manhattan", 2, 3, 7, 0.5),
-    ("manhattan", 2, 3, -1, 1.3),
-    ("linear", 4, 2, -1, 0.6),
-    ("linear", 4, 2, 6, 0.4),
-    ("constant", 0, 0, 7, 0.4),
+    Term("constant", 0, 0, -1, 1.0),
+    Term("matern", 0, 3, -1, 0.7),
+    Term("matern", 0, 3, 6, 0.2),
+    Term("matern", 0, 3, 7, 0.3),
+    Term("matern", 1, 3, -1, 0.1),
+    Term("manhattan", 2, 3, 7, 0.5),
+    Term("manhattan", 2, 3, -1, 1.3),
+    Term("manhattan", 2, 3, -1, 0.2, 5),
+    Term("linear", 4, 2, -1, 0.6),
+    Term("linear", 4, 2, 6, 0.4),
+    Term("constant", 0, 0, 7, 0.4),
 ]
 KERNELS = {
-    **{name: [(name, 1, 5, -1, 0.8)] for name in FORMULAS},
-    **{f"labelled {name}": [(name, 1, 5, 6, 0.8)] for name in FORMULAS},
-    "no coordinates": [(name, 8, 0, -1, 0.8) for name in FORMULAS],
+    **{name: [Term(name, 1, 5, -1, 0.8)] for name in FORMULAS},
+    **{f"labelled {name} in an envelope": [Term(name, 1, 5, 6, 0.8, 0)] for name in FORMULAS},
+    "no coordinates": [Term(name, 8, 0, -1, 0.8) for name in FORMULAS],
     "no terms": [],
     "mixed": MIXED,
 }
@@ -49,8 +52,9 @@ each_kernel = pytest.mark.parametrize("terms", KERNELS.values(), ids=KERNELS)
 
 def kernel(a, b, terms=MIXED):
     total = np.zeros((len(a), len(b)))
-    for formula, first, count, label, amplitude in terms:
+    for formula, first, count, label, amplitude, envelope in terms:
         values = FORMULAS[formula](a[:, first : first + count], b[:, first : first + count])
+        values *= 1 if envelope < 0 else np.outer(a[:, envelope], b[:, envelope])
         total += amplitude * values * (label < 0 or a[:, [label]] == b[:, label])
     return total
 
@@ -74,7 +78,7 @@ def observations(rows):
 
 def test_values_that_can_be_checked_by_eye():
     points = [[1, 2, 0], [3, 1, 0], [1, 2, 5]]
-    terms = [("constant", 0, 0, -1, 10.0), ("linear", 0, 2, 2, 2.0)]
+    terms = [Term("constant", 0, 0, -1, 10.0), Term("linear", 0, 2, 2, 2.0)]
     assert_array_equal(_core.covariances([[1, 1, 0]], points, terms), [[16, 18, 10]])
 
 
@@ -87,43 +91,42 @@ def test_covariances_follow_the_formulas(instruction_set, terms, rows):
 
 
 @each_kernel
-def test_the_likelihood_and_its_gradient(instruction_set, terms):
-    points, y, noise = observations(200)
+@pytest.mark.parametrize("emphasis", [[], np.linspace(0, 2, 130)], ids=["marginal", "held out"])
+def test_the_likelihood_and_its_gradient(instruction_set, terms, emphasis):
+    points, y, noise = observations(130)
     points[::3, 2] = 0.5  # At a tie, the Manhattan term's slope is the mean of its two sides.
-    bounds = [0, 1, 17, 50, 200]
+    bounds = [0, 1, 17, 50, 130]
 
-    def reference(points, amplitudes):
-        changed = [(*term[:4], size) for term, size in zip(terms, amplitudes, strict=True)]
+    def reference(points, amplitudes, y, noise):
+        changed = [t._replace(amplitude=size) for t, size in zip(terms, amplitudes, strict=True)]
         matrix = covariance(points, noise, bounds, changed)
-        return y @ np.linalg.solve(matrix, y) / 2 + np.linalg.slogdet(matrix)[1] / 2
+        value = -multivariate_normal(cov=matrix).logpdf(y) - 65 * np.log(2 * np.pi)
+        if not len(emphasis):
+            return value
+        inverse = np.linalg.inv(matrix)
+        variances = 1 / np.diag(inverse)
+        return value + emphasis @ ((inverse @ y) ** 2 * variances + np.log(variances)) / 2
 
-    value, by_points, by_amplitudes, coef, precision = _core.likelihood(
-        points, y, noise, terms, bounds, 2
-    )
-    matrix = covariance(points, noise, bounds, terms)
-    inverse = np.linalg.inv(matrix)
-    density = multivariate_normal(cov=matrix).logpdf(y)
-    assert value == pytest.approx(-density - 100 * np.log(2 * np.pi), rel=1e-10)
-    assert_allclose(coef, inverse @ y, atol=1e-10)
-    assert_allclose(precision, np.diag(inverse), rtol=1e-10)
-
-    by_matrix = (inverse - np.outer(coef, coef)) / 2
-    units = [covariance(points, 0 * noise, bounds, [(*term[:4], 1)]) for term in terms]
-    assert_allclose(by_amplitudes, [np.sum(by_matrix * unit) for unit in units], atol=1e-8)
-
-    amplitudes = [term[4] for term in terms]
-    assert not by_points[:, 6:].any()
-    for move in 1e-7 * np.random.default_rng(0).normal(size=(2, *points.shape)):
-        move[:, 6:] = 0
-        moved = reference(points + move, amplitudes) - reference(points - move, amplitudes)
-        assert np.sum(by_points * move) == pytest.approx(moved / 2, rel=1e-4, abs=1e-11)
+    given = points, np.array([term.amplitude for term in terms]), y, noise
+    value, *slopes = _core.likelihood(points, y, noise, terms, bounds, emphasis, 2)
+    assert value == pytest.approx(reference(*given), rel=1e-10)
+    assert not slopes[0][:, 6:].any()
+    for index, slope in enumerate(slopes):
+        move = 1e-6 * np.random.default_rng(0).normal(size=slope.shape)
+        if index == 0:
+            move[:, 6:] = 0
+        up, down = (
+            reference(*given[:index], given[index] + step, *given[index + 1 :])
+            for step in (move, -move)
+        )
+        assert np.sum(slope * move) == pytest.approx((up - down) / 2, rel=1e-4, abs=1e-10)
 
 
 def test_a_large_offset_costs_the_gradient_no_digits(instruction_set):
     points, y, noise = observations(50)
     points = np.round(points * 1024) / 1024
     near, far = (
-        _core.likelihood(points + offset, y, noise, MIXED[:7], [0, 50], 1)[1]
+        _core.likelihood(points + offset, y, noise, MIXED[:7], [0, 50], [], 1)[1]
         for offset in (0, 2**40)
     )
     assert_allclose(far, near, atol=1e-12)
@@ -169,7 +172,7 @@ def test_an_expansion_predicts_and_finds_the_nearest_points_of_other_folds(
 def test_a_linear_term_gives_half_the_squared_distance_and_ties_go_to_the_first(instruction_set):
     points = np.tile([[9.0], [3], [1], [0]], (50, 1))
     _, neighbours, distances = _core.expand_near(
-        [[2]], [0], points, np.ones(200), np.ones(200), [("linear", 0, 1, -1, 1.0)], 4, 1
+        [[2]], [0], points, np.ones(200), np.ones(200), [Term("linear", 0, 1, -1, 1.0)], 4, 1
     )
     assert_array_equal(neighbours, [[1, 2, 5, 6]])
     assert_array_equal(distances, [[0.5] * 4])
@@ -213,7 +216,7 @@ def test_results_do_not_depend_on_the_threads(instruction_set):
         yield from predictions(points, threads)
         for bounds in [0, 600], [0, 100, 200, 600]:
             given = points, y, noise, MIXED, bounds
-            yield from _core.likelihood(*given, threads)
+            yield from _core.likelihood(*given, noise, threads)
             yield from _core.ridge(*given, np.minimum(np.arange(600), 200), points, threads)
 
     for alone, together in zip(results(1), results(3), strict=True):
@@ -247,10 +250,10 @@ def test_matrices_that_are_not_positive_definite_are_refused(instruction_set, ro
         (points, y, np.where(spoilt, -50, noise), MIXED),
         (points, y, np.where(spoilt, np.nan, noise), MIXED),
         (np.where(spoilt[:, None], np.nan, points), y, noise, MIXED),
-        (points, y, noise, [("matern", 0, 3, -1, np.nan)]),
+        (points, y, noise, [Term("matern", 0, 3, -1, np.nan)]),
     ):
         with pytest.raises(ValueError, match="positive definite"):
-            _core.likelihood(*given, [0, 70], 1)
+            _core.likelihood(*given, [0, 70], [], 1)
         with pytest.raises(ValueError, match="positive definite"):
             _core.ridge(*given, [0, 70], np.arange(70), points, 1)
 

@@ -1,5 +1,7 @@
 """Each stage of the Regressors on its own."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.optimize import Bounds
 
-from kertile import ExpectileRegressor, QuantileRegressor
+from kertile import ExpectileRegressor, QuantileRegressor, _core
 from kertile._losses import EXPECTILE, QUANTILE, slice_means
+from kertile._model import settings
 from kertile._model.blend import best_blend
 from kertile._model.centre.landmarks import fit_landmarks
 from kertile._model.centre.neighbours import blank_estimate
@@ -20,9 +23,9 @@ from kertile._model.job import Question
 from kertile._model.kernel.descent import descend
 from kertile._model.kernel.objective import Objective
 from kertile._model.kernel.parameters import Structure, lay_out
-from kertile._model.kernel.search import start_search
+from kertile._model.kernel.search import pool, start_search
 from kertile._model.kernel.segments import fit_segments
-from kertile._model.kernel.terms import NO_LABEL, Term
+from kertile._model.kernel.terms import UNUSED, Term
 from kertile._model.levels import Levels, Residuals, fit_shapes, settle_between
 from kertile._model.outliers import pull_in_outliers
 from kertile._model.sampling import deal, evenly, scattered
@@ -95,7 +98,10 @@ def test_the_objectives_gradient_matches_differences(rounded, labelled, grouped)
     inputs = Inputs(np.expm1(X / 2), X, soft_clip(X), np.c_[own % 3, own % 4, own % 5])
     segments, groups = fit_segments(inputs.bounded), own % 7 if grouped else own
     labels = np.array([0, 2] if labelled else [], np.intp)
-    layout = lay_out(Structure(segments, np.full(3, 0.3), labels, grouped, 80, 0.2, (-2, 2)))
+    curved = settings.SMOOTH, settings.ROUGH, settings.FINE
+    layout = lay_out(
+        Structure(curved, segments, np.full(3, 0.3), labels, grouped, 80, 0.2, (-2, 2))
+    )
     objective = Objective(
         rows=Sample(inputs, y, np.ones(80), groups, groups),
         edges=np.array([0, 40, 80]),
@@ -104,8 +110,10 @@ def test_the_objectives_gradient_matches_differences(rounded, labelled, grouped)
         factors=np.linspace(1, 2, 80),
         layout=layout,
         warps=WarpFamily(y, (y.min(), y.max()), (-2, 2)),
+        skew_precision=3.0,
         threads=1,
         rounded=rounded,
+        emphasis=0.3 * grouped,
     )
     start = layout.unpack(0.3 * random.normal(size=len(layout.units)))
     vector = layout.pack(start._replace(rawness=np.array([0.2, 0.5, 0.8])))
@@ -176,7 +184,7 @@ def test_the_landmarks_count_as_far_as_they_beat_the_cells(local_error, share):
     truth = np.sin(2 * points[:, 0])
     y = truth + 0.02 * random.normal(size=3000)
     local = truth + local_error * random.normal(size=3000)
-    terms = [Term("matern", 0, 1, NO_LABEL, 1.0), Term("manhattan", 1, 1, NO_LABEL, 1.0)]
+    terms = [Term("matern", 0, 1, UNUSED, 1.0), Term("manhattan", 1, 1, UNUSED, 1.0)]
     own = np.arange(3000)
     rows = Observations(points, y, np.full(3000, 4e-4), np.ones(3000), y, np.ones(3000), own, own)
     landmarks, blended = fit_landmarks(terms, rows, local, random, 2)
@@ -252,7 +260,7 @@ def test_stochastic_steps_find_the_least_sum_within_the_bounds():
     random = np.random.default_rng(0)
     centres, curvatures = [2, -1, 0.5] + 0.3 * random.normal(size=(6, 3)), np.array([100, 1, 0.01])
     parts = [lambda at, centre=centre: (0.0, curvatures * (at - centre)) for centre in centres]
-    found = descend(parts, np.zeros(3), Bounds(-0.5, 5))
+    found = descend(parts * 20, 120, np.zeros(3), Bounds(-0.5, 5))
     assert_allclose(found, np.maximum(centres.mean(axis=0), -0.5), atol=0.03)
 
 
@@ -265,10 +273,25 @@ def test_steps_on_a_few_blocks_at_a_time_come_near_the_optimum_of_all():
     search, blocks = search_of(*hills(640)[:2]), deal(np.arange(640), 40)
     start, stepped = (
         found._objective(blocks)(found.vector)[0]
-        for found in (search, search.improve_in_turns(blocks))
+        for found in (search, search.improve_in_turns(blocks * 30, 4))
     )
     best = search._objective(blocks).improve(search.vector, 100)[1]
     assert stepped - best < 0.1 * (start - best)
+
+
+def test_pooled_searches_have_the_mean_of_their_curved_terms():
+    random, search = np.random.default_rng(0), search_of(*hills(120)[:2])
+    members = [
+        replace(search, vector=search.vector + random.normal(size=len(search.vector)) / 3)
+        for _ in range(3)
+    ]
+
+    def curved(search):
+        points = search.kernel.metric.points(search.sample.inputs)
+        terms = [term for term in search.kernel.terms if not term.is_trend]
+        return _core.covariances(points, points, terms)
+
+    assert_allclose(curved(pool(members)), np.mean([curved(each) for each in members], axis=0))
 
 
 def test_a_pilot_of_some_blocks_says_the_same_of_their_rows():

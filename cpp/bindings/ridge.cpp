@@ -10,13 +10,13 @@ namespace kertile {
 namespace {
 
 using Numbers = ArrayOf<Index>;
-using TermTuples = std::vector<std::tuple<std::string, Index, Index, Index, double>>;
+using TermTuples = std::vector<std::tuple<std::string, Index, Index, Index, double, Index>>;
 
 std::vector<Term> as_terms(const TermTuples& tuples) {
   std::vector<Term> terms;
   terms.reserve(tuples.size());
-  for (const auto& [formula, first, count, label, amplitude] : tuples) {
-    terms.push_back({formula, first, count, label, amplitude});
+  for (const auto& [formula, first, count, label, amplitude, envelope] : tuples) {
+    terms.push_back({formula, first, count, label, amplitude, envelope});
   }
   return terms;
 }
@@ -35,16 +35,19 @@ Observations observe(const Array& points, const Array& targets, const Array& noi
 }
 
 py::tuple likelihood(const Array& points, const Array& targets, const Array& noise,
-                     const TermTuples& terms, const Numbers& bounds, int threads) {
+                     const TermTuples& terms, const Numbers& bounds, const Array& emphasis,
+                     int threads) {
   const Observations rows = observe(points, targets, noise);
+  const Vector weights =
+      as_vector(emphasis, "emphasis", emphasis.size() > 0 ? rows.points.rows : 0);
   const Indices edges = as_bounds(bounds, rows.points.rows);
   Array point_slopes({rows.points.rows, rows.points.cols});
   const View<double> out = as_output(point_slopes);
   const Likelihood found = run_released(threads, py::none(), [&](Team& team) {
-    return block_likelihood(rows, as_terms(terms), edges, out, team);
+    return block_likelihood(rows, weights, as_terms(terms), edges, out, team);
   });
   return py::make_tuple(found.value, point_slopes, as_array(found.amplitude_slopes),
-                        as_array(found.coef), as_array(found.precision));
+                        as_array(found.target_slopes), as_array(found.noise_slopes));
 }
 
 py::tuple ridge(const Array& points, const Array& targets, const Array& noise,
@@ -117,7 +120,7 @@ py::tuple expand_points(const Array& queries, const Numbers& query_folds, const 
 void bind_ridge(py::module_& module) {
   using namespace py::literals;
   module.def("likelihood", likelihood, "points"_a, "targets"_a, "noise"_a, "terms"_a, "bounds"_a,
-             "threads"_a);
+             "emphasis"_a, "threads"_a);
   module.def("ridge", ridge, "points"_a, "targets"_a, "noise"_a, "terms"_a, "bounds"_a, "folds"_a,
              "probes"_a, "threads"_a);
   module.def("variances", variances, "queries"_a, "neighbours"_a, "points"_a, "noise"_a, "scales"_a,

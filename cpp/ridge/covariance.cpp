@@ -47,17 +47,20 @@ Covariance::Covariance(View<const double> points, std::vector<Term> terms)
   for (Index index = 0; index < length(terms_); ++index) {
     const Term& term = terms_[index];
     if (term.first < 0 || term.count < 0 || term.count > points.cols - term.first ||
-        term.label < kNoLabel || term.label >= points.cols) {
+        term.label < kUnused || term.label >= points.cols || term.envelope < kUnused ||
+        term.envelope >= points.cols) {
       throw std::invalid_argument("a term needs coordinates that the points lack");
     }
     const Term& previous = terms_[std::max<Index>(index - 1, 0)];
     if (index == 0 || term.formula != previous.formula || term.first != previous.first ||
-        term.count != previous.count) {
-      bases_.push_back({&find_formula(term.formula), index, index, 0, {}});
+        term.count != previous.count || term.envelope != previous.envelope) {
+      const double* envelopes = term.envelope == kUnused ? nullptr : features_[term.envelope];
+      bases_.push_back(
+          {&find_formula(term.formula), index, index, 0, {}, term.envelope, envelopes});
     }
     Base& base = bases_.back();
     base.last_term = index;
-    if (term.label == kNoLabel) {
+    if (term.label == kUnused) {
       base.shared += term.amplitude;
     } else {
       base.labelled.push_back({term.label, features_[term.label], term.amplitude});
@@ -69,7 +72,9 @@ double Covariance::variance(const double* point) const {
   double sum = 0;
   for (const Base& base : bases_) {
     const Term& shape = terms_[base.first_term];
-    const double value = base.loops->diagonal(point + shape.first, shape.count);
+    const double envelope = base.envelope == kUnused ? 1 : point[base.envelope];
+    const double value =
+        envelope * envelope * base.loops->diagonal(point + shape.first, shape.count);
     for (Index i = base.first_term; i <= base.last_term; ++i) sum += terms_[i].amplitude * value;
   }
   return sum;
@@ -141,15 +146,16 @@ Vector Covariance::differentiate(View<double> weights, Sums& sums, View<double> 
     for (Index index = 0; index < length(bases_); ++index) {
       const Base& base = bases_[index];
       const Term& shape = terms_[base.first_term];
-      base.loops->weigh(queries, base.amplitudes(0), sums.strip(index, first),
-                        weights.slice(first, count), products.view(), by_sum);
+      base.loops->weigh(queries, first, base.amplitudes(0), sums.strip(index, first),
+                        weights.slice(first, count), products.view(), by_sum,
+                        base.envelope == kUnused ? nullptr : gradient[base.envelope]);
       base.loops->add_gradient(features_.view().slice(shape.first, shape.count), first, by_sum,
                                gradient.view().slice(shape.first, shape.count));
       for (Index i = base.first_term; i <= base.last_term; ++i) {
         const Index label = terms_[i].label;
-        const double* labels = label == kNoLabel ? nullptr : features_[label];
+        const double* labels = label == kUnused ? nullptr : features_[label];
         for (Index row = 0; row < count; ++row) {
-          const double own = label == kNoLabel ? 0 : queries[row][label];
+          const double own = label == kUnused ? 0 : queries[row][label];
           by_amplitude[i] += loops().matching_sum(products[row], labels, own, end);
         }
       }

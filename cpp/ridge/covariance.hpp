@@ -7,16 +7,18 @@
 
 namespace kertile {
 
-// amplitude × formula(x, x'), between points that have the same label, and otherwise 0.
+// amplitude × envelope(x) × envelope(x') × formula(x, x'), between points that have the same label,
+// and otherwise 0.
 struct Term {
-  std::string formula;  // "constant", "linear", "matern" or "manhattan".
+  std::string formula;  // "constant", "linear", "matern", "laplace" or "manhattan".
   Index first;          // The coordinates that the formula sees.
   Index count;
-  Index label;  // The coordinate that must be equal, or kNoLabel.
+  Index label;  // The coordinate that must be equal, or kUnused.
   double amplitude;
+  Index envelope;  // The coordinate that holds it, or kUnused for 1.
 };
 
-constexpr Index kNoLabel = -1;
+constexpr Index kUnused = -1;
 
 // Targets that are a function's values plus noise.
 struct Observations {
@@ -73,16 +75,18 @@ class Covariance {
   Vector differentiate(View<double> weights, Sums& sums, View<double> out) const;
 
  private:
-  // A run of terms with the same formula on the same coordinates.
+  // A run of terms with the same formula on the same coordinates, and the same envelope.
   struct Base {
     const TermLoops* loops;
     Index first_term;
     Index last_term;
     double shared;  // The amplitudes of the terms without a label.
     std::vector<LabelledAmplitude> labelled;
+    Index envelope;
+    const double* envelopes;
 
     Amplitudes amplitudes(Index first_point) const {
-      return {shared, labelled.data(), length(labelled), first_point};
+      return {shared, labelled.data(), length(labelled), first_point, envelope, envelopes};
     }
   };
 

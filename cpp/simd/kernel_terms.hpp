@@ -30,6 +30,9 @@ inline Doubles slope(Linear /*formula*/, Doubles /*s*/, Doubles /*value*/) {
   return broadcast(1.0);
 }
 inline Doubles slope(Manhattan /*formula*/, Doubles /*s*/, Doubles value) { return -value; }
+inline Doubles slope(Laplace /*formula*/, Doubles s, Doubles value) {
+  return s > 0 ? -0.5 * value / square_root(s) : Doubles{};  // The mean of all sides at its peak.
+}
 inline Doubles slope(Matern /*formula*/, Doubles s, Doubles value) {
   return -1.5 * value / (1.0 + square_root(3.0 * s));
 }
@@ -44,41 +47,58 @@ inline Doubles amplitude_at(const Amplitudes& amplitudes, const double* query, I
   return sum;
 }
 
-// Calls use(query, point, s, amplitude) for each vector of points.
-template <class Use>
-void for_amplitudes(View<const double> queries, Amplitudes amplitudes, View<const double> sums,
-                    const Use& use) {
-  for (Index query = 0; query < sums.rows; ++query) {
-    const double* row = sums.data + query * sums.stride;
-    const double* coordinates = queries.data + query * queries.stride;
+inline Doubles point_envelope(const Amplitudes& amplitudes, Index point) {
+  if (amplitudes.envelopes == nullptr) return broadcast(1.0);
+  return load(amplitudes.envelopes + amplitudes.first + point);
+}
+
+inline double query_envelope(const Amplitudes& amplitudes, const double* query) {
+  return amplitudes.envelopes == nullptr ? 1.0 : query[amplitudes.envelope];
+}
+
+template <class Formula>
+[[gnu::flatten]] void add_values(View<const double> queries, const Amplitudes& given,
+                                 View<const double> sums, View<double> out) {
+  const Amplitudes amplitudes = given;
+  for (Index row = 0; row < sums.rows; ++row) {
+    const double* query = queries.data + row * queries.stride;
+    const double own = query_envelope(amplitudes, query);
     for (Index point = 0; point < sums.cols; point += kLanes<double>) {
-      use(query, point, load(row + point), amplitude_at(amplitudes, coordinates, point));
+      const Doubles size =
+          amplitude_at(amplitudes, query, point) * (own * point_envelope(amplitudes, point));
+      const Doubles s = load(sums.data + row * sums.stride + point);
+      double* sum = out.data + row * out.stride + point;
+      store(sum, load(sum) + size * Formula::template value<double>(s));
     }
   }
 }
 
 template <class Formula>
-[[gnu::flatten]] void add_values(View<const double> queries, const Amplitudes& amplitudes,
-                                 View<const double> sums, View<double> out) {
-  for_amplitudes(queries, amplitudes, sums,
-                 [=](Index query, Index point, Doubles s, Doubles amplitude) {
-                   double* sum = out.data + query * out.stride + point;
-                   store(sum, load(sum) + amplitude * Formula::template value<double>(s));
-                 });
-}
-
-template <class Formula>
-[[gnu::flatten]] void weigh(View<const double> queries, const Amplitudes& amplitudes,
+[[gnu::flatten]] void weigh(View<const double> queries, Index first, const Amplitudes& given,
                             View<const double> sums, View<const double> weights,
-                            View<double> products, View<double> slopes) {
-  for_amplitudes(queries, amplitudes, sums,
-                 [=](Index query, Index point, Doubles s, Doubles amplitude) {
-                   const Doubles weight = load(weights.data + query * weights.stride + point);
-                   const Doubles value = Formula::template value<double>(s);
-                   store(products.data + query * products.stride + point, weight * value);
-                   store(slopes.data + query * slopes.stride + point,
-                         weight * amplitude * slope(Formula{}, s, value));
-                 });
+                            View<double> products, View<double> slopes, double* by_envelope) {
+  const Amplitudes amplitudes = given;
+  for (Index row = 0; row < sums.rows; ++row) {
+    const double* query = queries.data + row * queries.stride;
+    const double own = query_envelope(amplitudes, query);
+    Doubles by_own = {};
+    for (Index point = 0; point < sums.cols; point += kLanes<double>) {
+      const Doubles s = load(sums.data + row * sums.stride + point);
+      const Doubles value = Formula::template value<double>(s);
+      const Doubles amplitude = amplitude_at(amplitudes, query, point);
+      const Doubles other = point_envelope(amplitudes, point);
+      const Doubles bare = load(weights.data + row * weights.stride + point);
+      const Doubles weight = bare * (own * other);
+      store(products.data + row * products.stride + point, weight * value);
+      store(slopes.data + row * slopes.stride + point,
+            weight * amplitude * slope(Formula{}, s, value));
+      if (amplitudes.envelopes == nullptr) continue;
+      const Doubles part = bare * amplitude * value;
+      by_own += part * other;
+      store(by_envelope + point, load(by_envelope + point) + part * own);
+    }
+    if (amplitudes.envelopes != nullptr) by_envelope[first + row] += lane_sum<double>(by_own);
+  }
 }
 
 // Adds `weight` times the derivatives of one coordinate's part of s, over its power, to the sums of

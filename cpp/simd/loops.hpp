@@ -19,12 +19,15 @@ struct LabelledAmplitude {
   double amplitude;
 };
 
-// The summed amplitudes of the terms that share a formula, for the points from `first` on.
+// The summed amplitudes of the terms that share a formula, for the points from `first` on. Unless
+// `envelopes` is null, they are multiplied by the query's and the point's envelope.
 struct Amplitudes {
   double shared;
   const LabelledAmplitude* labelled;
   Index count;
   Index first;
+  Index envelope;           // The query's coordinate.
+  const double* envelopes;  // The same coordinate of all points.
 };
 
 // A formula that a term of the Regressors' kernel may have. It is a function of s, a sum over the
@@ -35,9 +38,12 @@ struct TermLoops {
   // out += amplitude × formula(s).
   void (*add_values)(View<const double> queries, const Amplitudes& amplitudes,
                      View<const double> sums, View<double> out);
-  // products = weights × formula(s), and slopes = weights × amplitude × formula'(s).
-  void (*weigh)(View<const double> queries, const Amplitudes& amplitudes, View<const double> sums,
-                View<const double> weights, View<double> products, View<double> slopes);
+  // With the envelopes in the weights: products = weights × formula(s), and slopes = weights ×
+  // amplitude × formula'(s). The queries are the points from `first` on. Adds the gradient with
+  // respect to the envelopes, if there are any, to `by_envelope`.
+  void (*weigh)(View<const double> queries, Index first, const Amplitudes& amplitudes,
+                View<const double> sums, View<const double> weights, View<double> products,
+                View<double> slopes, double* by_envelope);
   // Adds the gradient of Σ slopes[q][p] s(point first + q, point p) to `out`, which is laid out as
   // `features` is.
   void (*add_gradient)(View<const double> features, Index first, View<const double> slopes,
@@ -121,7 +127,7 @@ struct SweepState {
 };
 
 constexpr int kMostKernels = 16;
-constexpr int kTermFormulas = 4;
+constexpr int kTermFormulas = 5;
 
 struct Loops {
   const char* name;

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _States = Sequence[tuple[float, float, float, int]]
-_Terms = Sequence[tuple[str, int, int, int, float]]
+_Terms = Sequence[tuple[str, int, int, int, float, int]]
 
 def instruction_set() -> str: ...
 def instruction_sets() -> list[str]: ...
@@ -36,6 +36,7 @@ def likelihood(
     noise: ArrayLike,
     terms: _Terms,
     bounds: ArrayLike,
+    emphasis: ArrayLike,
     threads: int,
 ) -> tuple[Any, ...]: ...
 def ridge(

@@ -15,7 +15,7 @@ from scipy.optimize import minimize
 
 from kertile import _core
 from kertile._inputs.scaling import Scaling, drop_last_digits, target_scaling
-from kertile._model.kernel.terms import NO_LABEL
+from kertile._model.kernel.terms import UNUSED, Term
 from kertile._model.sampling import scattered
 from kertile._parameters import is_real, refuse
 from kertile._types import Array, Rows
@@ -63,15 +63,16 @@ def _fit_process(X: Array, y: Array, steps: int, threads: int) -> _Process:
 
     def objective(logs: Array) -> tuple[float, Array]:
         scales, (amplitude, noise) = np.exp(logs[:columns]), np.exp(logs[columns:])
-        points, term = X * scales, ("matern", 0, columns, NO_LABEL, amplitude)
-        value, by_point, by_amplitude, coef, precision = _core.likelihood(
-            points, targets, np.full(rows, noise), [term], bounds, threads
+        points, term = X * scales, Term("matern", 0, columns, UNUSED, amplitude)
+        value, by_point, by_amplitude, coef, by_own = _core.likelihood(
+            points, targets, np.full(rows, noise), [term], bounds, [], threads
         )
+        precision = 2 * by_own + coef**2
         apart = logs[:columns] - logs[:columns].mean()  # Standard normal, before the data.
         value += apart @ apart / 2
         seen.append((value, _Process(amplitude * (unit * scales) ** 2, unit * coef / precision)))
         by_scale = np.einsum("ij,ij->j", points, by_point) + apart
-        by_noise = noise * np.sum(precision - coef**2) / 2
+        by_noise = noise * by_own.sum()
         return value / rows, np.r_[by_scale, amplitude * by_amplitude, by_noise] / rows
 
     start = np.log(np.r_[np.full(columns, 0.5 / np.sqrt(columns)), 1.5, 0.25])

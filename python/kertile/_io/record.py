@@ -88,7 +88,7 @@ def _has_fields(kind: Any) -> bool:
 @cache
 def _needed(kind: Any) -> set[str]:
     if not is_dataclass(kind):
-        return set(kind._fields)
+        return set(kind._fields) - kind._field_defaults.keys()
     return {part.name for part in fields(kind) if part.default is part.default_factory is MISSING}
 
 

@@ -21,25 +21,33 @@ def _principal_axis(points: Array) -> Array:
     return axis
 
 
-def _halve(points: Array, rows: Rows, parts: int) -> tuple[Array, float, Rows, Rows]:
-    """Return an axis, a threshold on it, and the rows for `parts // 2` parts and for the rest."""
-    axis = _principal_axis(points[rows[:: max(len(rows) // settings.AXIS_ROWS, 1)]])
-    positions = points[rows] @ axis
-    cut = len(rows) * (parts // 2) // parts
-    order = np.argpartition(positions, cut)
-    return axis, positions[order[cut]], np.sort(rows[order[:cut]]), np.sort(rows[order[cut:]])
+class _Cloud:
+    """The points on one Euclidean scale, numbered in a scattered order. They are not copied."""
+
+    def __init__(self, points: Array, stretch: Array) -> None:
+        self.points, self.stretch, self.order = points, stretch, scattered(len(points))
+
+    def along(self, rows: Rows, axis: Array) -> Array:
+        parts = np.array_split(self.order[rows], len(rows) * len(axis) // settings.BLOCK_VALUES + 1)
+        return np.concatenate([self.points[part] @ (axis * self.stretch) for part in parts])
+
+    def halve(self, rows: Rows, parts: int) -> tuple[Array, float, Rows, Rows]:
+        """Return an axis, a threshold on it, and the rows for `parts // 2` parts and the rest."""
+        some = self.order[rows[:: max(len(rows) // settings.AXIS_ROWS, 1)]]
+        axis = _principal_axis(self.points[some] * self.stretch)
+        positions, cut = self.along(rows, axis), len(rows) * (parts // 2) // parts
+        order = np.argpartition(positions, cut)
+        return axis, positions[order[cut]], np.sort(rows[order[:cut]]), np.sort(rows[order[cut:]])
 
 
-def compact_blocks(points: Array, most_rows: int) -> list[Rows]:
+def compact_blocks(points: Array, stretch: Array, most_rows: int) -> list[Rows]:
     """Return blocks of nearly equal size that hold each row once."""
-
-    order = scattered(len(points))
-    points = points[order]
+    cloud = _Cloud(points, stretch)
 
     def divide(rows: Rows, parts: int) -> list[Rows]:
         if parts == 1:
-            return [np.sort(order[rows])]
-        *_, lower, upper = _halve(points, rows, parts)
+            return [np.sort(cloud.order[rows])]
+        *_, lower, upper = cloud.halve(rows, parts)
         return divide(lower, parts // 2) + divide(upper, parts - parts // 2)
 
     return divide(np.arange(len(points)), -(-len(points) // most_rows))
@@ -77,14 +85,15 @@ class Partition:
                 pending.append((node, last, rows, squares + np.minimum(beyond, 0) ** 2))
 
 
-def fit_partition(points: Array, count: int) -> tuple[Partition, list[tuple[Rows, Rows]]]:
+def fit_partition(
+    points: Array, stretch: Array, count: int
+) -> tuple[Partition, list[tuple[Rows, Rows]]]:
     """Also return each cell's own rows, and the nearest others, which it trains on too.
 
     A cell reaches half as far out as those others lie.
     """
     axes, thresholds, reaches = np.zeros((count, points.shape[1])), np.zeros(count), np.zeros(count)
-    cells = []
-    rows = np.arange(len(points))
+    cloud, cells, rows = _Cloud(points, stretch), [], np.arange(len(points))
     pending = [(0, count, rows, rows[:0], np.empty(0))]
     while pending:
         first, last, own, others, squares = pending.pop()
@@ -93,14 +102,14 @@ def fit_partition(points: Array, count: int) -> tuple[Partition, list[tuple[Rows
             others, squares = others[nearest], squares[nearest]
         if last - first == 1:
             reaches[first] = 1e-9 + np.sqrt(squares.max(initial=0)) / 2
-            cells.append((own, others))
+            cells.append((cloud.order[own], cloud.order[others]))
             continue
         node = (first + last) // 2
-        axes[node], thresholds[node], lower, upper = _halve(points, own, last - first)
+        axes[node], thresholds[node], lower, upper = cloud.halve(own, last - first)
         sides = ((node, last), upper, lower, -1), ((first, node), lower, upper, 1)
         for half, inside, outside, sign in sides:
             around = np.concatenate([others, outside])
-            beyond = np.maximum(sign * (points[around] @ axes[node] - thresholds[node]), 0) ** 2
+            beyond = np.maximum(sign * (cloud.along(around, axes[node]) - thresholds[node]), 0) ** 2
             beyond[: len(others)] += squares
             pending.append((*half, inside, around, beyond))
     return Partition(axes, thresholds, reaches), cells

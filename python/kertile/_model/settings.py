@@ -15,6 +15,32 @@ ERROR_ROWS = 100_000  # For the scale and the levels: 100 rows still lie beyond 
 BLOCK_VALUES = 2**18  # In a temporary array, so that it stays in the processor's cache.
 PREDICTION_VALUES = 2**22  # In a block of predictions, which bounds their memory.
 
+
+class Effort(NamedTuple):
+    """How much work a fit does. The tables are interpolated in their first column, the rows."""
+
+    members: int  # Searches for the kernel, of which the mean is taken.
+    schedule: tuple[tuple[int, int, int, int], ...]  # A block's rows, the blocks, and a step's.
+    exact_rows: int  # Up to which the centre is one exact model.
+    cell_rows: tuple[tuple[int, int], ...]  # A cell's own, which shrink as the data grow.
+
+
+# More steps than these overfit the kernel as much as they gain, so further time goes into members.
+EFFORTS = {
+    "normal": Effort(
+        members=1,
+        schedule=((400, 224, 100, 1), (3000, 256, 240, 2), (9000, 384, 400, 2)),
+        exact_rows=3000,
+        cell_rows=((3000, 1200), (15_000, 750)),
+    ),
+    "high": Effort(
+        members=5,
+        schedule=((400, 256, 120, 1), (3000, 384, 260, 2), (9000, 448, 460, 2)),
+        exact_rows=10_000,
+        cell_rows=((10_000, 2500), (30_000, 1600)),
+    ),
+}
+
 # Weights.
 HEAVY_SHARE = 0.1  # This share of rows counts at least once, however huge a few weights are.
 MOST_PRECISION = 1e3  # A row that counted for more would make the covariance singular.
@@ -63,21 +89,34 @@ class Prior(NamedTuple):
     largest: float
 
 
+class Curved(NamedTuple):
+    """A curved term, and the logarithms of where it starts."""
+
+    formula: str
+    amplitude: float
+    zoom: float
+
+
+SMOOTH = Curved("matern", -1.0, 0.0)  # At the start this explains much of the variance,
+ROUGH = Curved("manhattan", -1.0, 0.0)  # as does the term that has thresholds.
+FINE = Curved("laplace", -3.0, 1.0)  # What only near rows share, such as a street's prices.
 AMPLITUDE_PRIOR = Prior(2.0, 1.0, 8.0)  # A term may explain nearly all, or nearly nothing.
 NOISE_PRIOR = Prior(4.0, 1.0, 22.0)  # Simulated data have next to no noise.
-NOISE_SLOPE_PRIOR = Prior(0.3, 0.3, 2.0)  # Noise is mostly near constant,
-NOISE_ROWS = 50  # and with fewer rows for each slope it would explain the residuals away.
+NOISE_SLOPE_PRIOR = Prior(0.3, 0.3, 2.0)  # Noise is mostly near constant.
 SKEW_PRIOR = Prior(1.5, 0.3, MOST_SKEW)  # A log-normal target has about 2.
 ZOOM_PRIOR = Prior(1.5, 0.5, 8.0)  # All of a term's scales move together.
 SCALE_PRIOR = Prior(1.5, 1.0, 8.0)  # Wide enough to switch a useless input off.
 SLOPE_PRIOR = Prior(0.7, 0.7, 8.0)  # Narrower: each block's own slopes would mimic a bend.
 RAWNESS_PRIOR = Prior(0.3, 0.5, 1.0)  # A line in a skewed input runs away, so it needs evidence.
 RAW_SHARE = 0.5  # A line in the raw inputs that leaves less of the error is such evidence.
+TILT_PRIOR = Prior(0.1, 0.15, 1.0)  # Narrow, or a few wild rows would set the envelope.
+BEND_PRIOR = Prior(0.45, 0.675, 4.0)  # Enough to turn a map into a logarithm.
+ROWS_A_SHAPE = 50  # With fewer an input, those two and the noise would explain residuals away.
 MIX_PRIOR = Prior(0.15, 0.225, 8.0)  # Narrow, since these grow with the inputs' square.
 STEEPNESS_PRIOR = Prior(0.7, 1.05, 8.0)  # A threshold needs a few segments to be steep.
-LOG_AMPLITUDES = (-1.0, -1.0, -2.0)  # At the start the curved terms explain most of the variance,
-LINEAR_SHARE = 0.04  # the linear term a little,
-LOG_LABEL_AMPLITUDES = (-5.0, -5.0, -3.0)  # each category's own curves next to nothing,
+LINEAR_SHARE = 0.04  # At the start the linear term explains a little,
+LOG_GROUP_AMPLITUDE = -2.0  # a group some,
+LOG_LABEL_AMPLITUDES = (-5.0, -3.0)  # each category's own curves and lines next to nothing,
 LOG_NOISE = -2.0  # and the noise the rest.
 LINE_SHARE = 0.01  # If a line leaves less of the variance than this, the start is that line.
 CLEAR_SLOPE = 5.0  # Standard errors, for the slope of a rare group to set its own prior.
@@ -86,25 +125,34 @@ START_DISTANCE = 0.5  # Between typical rows at the start: they are correlated, 
 LINEAR_REACH = 1e4  # A flag on one row of a hundred million lies this far out.
 ROUNDING_NOISE = 1e-9  # Of the kernel's size. With less noise the factorisation would fail.
 SEGMENTS = 12  # Of an input's map. Up to twice as many distinct values get one each.
+BEND_WAVES = 3  # In a map's steepness: a logarithm, an S and one turn more.
+MOST_LOG_ENVELOPE = 3.0  # A term is then 400 times its usual size, which the factorisation bears.
 LEAST_GAP = 1e-6  # Knots any closer are the same value, rounding aside.
 MOST_MIXED = 32  # Inputs. Beyond it the mixing matrix has more entries than data can settle.
 SCREENING_PRIOR = 10.0  # Of squared z-scores, which keeps a screened start near isotropic.
 FIRST_ROWS, FIRST_BLOCK_ROWS = 1200, 200  # Wide blocks, which need only find the useful inputs.
 BLOCK_ROWS = 384  # A block's matrix then stays in the processor's cache.
-MOST_BLOCKS = 12  # For L-BFGS, whose time is in proportion to them.
-LAST_BLOCKS = 60  # For stochastic steps, which then come to each block eight times.
-WIDE_SHARE = 1 / 6  # Of the rows are in blocks from all over too, which show the long range.
+MOST_BLOCKS = 100  # Of one cut. More rows than they hold would each be seen less than thrice.
+CUT_AXES = 16  # Random directions in which a cut sees the rows: they keep distances roughly.
+EARLY_SHARE = 1 / 3  # Of the stochastic steps come before the last round.
+EMPHASIS = 0.3  # Of held-out densities in their objective, which do not take the model as true.
+SKEW_ROWS = 3000  # More rows raise the cost of a skew in proportion, as they do its gain.
+SHAKE = 0.5  # Of the logarithms of the scales, from which a further search starts.
+MOST_POINT_VALUES = 2**26  # Half a gigabyte, which further searches may fill with their views.
+SEED = 0  # Any will do.
+WIDE_SHARE = 1 / 6  # Blocks from all over, for each of neighbours. They show the long range.
 STEPS = (12, 25, 40)  # Of L-BFGS in each round. More overfit as much as they gain.
 OPTIMISER = {"maxcor": 20, "ftol": 1e-4}  # A finer optimum does not lower the test loss.
 FIRST_STEP = 10.0  # The objective is per row, times this, for a first step of the right size.
-DESCENT_STEPS, BATCH_BLOCKS = 120, 4  # Stochastic steps, and their blocks: a last round's cost.
 DESCENT_RATE = 0.1  # In the priors' units, so that a parameter can cross its prior several times.
 DESCENT_RAMP = 5  # Steps up to that rate, since the first gradients say little of their noise.
 DESCENT_MEMORIES = (0.8, 0.95)  # Of the gradient and its square. Short, as the steps are few.
 LEAST_SLOPE = 1e-5  # Of the objective. A smaller one is not worth a full step.
 CURVE_INPUTS = 3  # With so few inputs, people look at the curves, and expect smooth ones.
 CLEAR_EVIDENCE = 5.0  # A difference of log likelihoods, needed to keep curves with corners.
-LATE_ROWS = 200  # Wait for the last round: enough to measure optimism to 2%. At most one
+CURVE_BLOCKS = 8  # Enough to tell.
+OPTIMISM_ROWS = 4600  # Of so many rows,
+LATE_ROWS = 200  # these wait for the last round: enough to measure optimism to 2%. At most one
 KERNEL_FOLDS = 4  # of this many folds does. On few rows each gets its turn,
 FOLD_STEPS = 8  # with this many steps after its first round, and as many for their mean.
 ROWS_AN_INPUT = 2  # With fewer, any number of rows is few.
@@ -121,8 +169,6 @@ EFFECT_SWEEPS = 3  # the columns have shared out what they have in common,
 BACKFITS = 3  # and so have the columns and the kernel.
 
 # The centre.
-EXACT_ROWS = 3000  # One exact model of this many takes a quarter of a second.
-CELL_ROWS = ((3000, 15_000), (1200, 750))  # Own rows of a cell, which shrink as the data grow.
 LEAST_CELL_ROWS = 200  # Whatever `cache_size` says, since smaller cells cannot learn.
 CELL_OVERLAP = 1.0  # A cell trains on as many rows around it as it owns.
 AXIS_ROWS, AXIS_ROUNDS = 500, 8  # A cut needs only a rough principal axis.

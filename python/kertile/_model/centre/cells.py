@@ -14,9 +14,9 @@ from kertile._model.job import Question
 from kertile._model.kernel.parameters import Kernel
 from kertile._model.kernel.terms import Term, with_groups
 from kertile._model.partition import Partition, fit_partition
-from kertile._model.sampling import block_bounds, scattered
+from kertile._model.sampling import block_bounds
 from kertile._runtime import Resources, run_tasks
-from kertile._types import Array, Rows
+from kertile._types import Array, Effort, Rows
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Solved:
     groups: Rows
     group: float  # The variance of the noise that a group's rows share.
     cell_size: float  # When the cells were last cut and solved whole.
+    effort: Effort
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ class Problem:
     kernel: Kernel | KeptKernel
     softening: float
     question: Question
+    effort: Effort
 
 
 @dataclass(frozen=True)
@@ -148,11 +150,13 @@ def fit_cell(problem: Problem, rows: Observations, own: int, threads: int) -> Ce
     return CellFit(coef, slopes, unlearned, replace(found, value=(rows.targets - residual)[:own]))
 
 
-def _cell_count(rows: int, cache_bytes: float) -> int:
+def _cell_count(rows: int, cache_bytes: float, effort: settings.Effort) -> int:
     fitting = max(np.sqrt(cache_bytes / 8), settings.LEAST_CELL_ROWS)
-    if rows <= min(settings.EXACT_ROWS, fitting):
+    if rows <= min(effort.exact_rows, fitting):
         return 1
-    own = min(np.interp(rows, *settings.CELL_ROWS), fitting / (1 + settings.CELL_OVERLAP))
+    own = min(
+        np.interp(rows, *np.transpose(effort.cell_rows)), fitting / (1 + settings.CELL_OVERLAP)
+    )
     return int(np.ceil(rows / own))
 
 
@@ -160,7 +164,7 @@ def _fit_each(
     problem: Problem, rows: Observations, cells: list[tuple[Rows, Rows]], resources: Resources
 ) -> Iterable[CellFit]:
     if len(cells) == 1:
-        return [fit_cell(problem, rows, len(rows.y), resources.threads)]
+        return [fit_cell(problem, rows[cells[0][0]], len(rows.y), resources.threads)]
     largest = max(len(own) + len(others) for own, others in cells)
     jobs = max(min(resources.threads, int(resources.cache_bytes / (8 * largest**2))), 1)
     tasks = ((problem, rows[np.concatenate(cell)], len(cell[0]), 1) for cell in cells)
@@ -171,9 +175,8 @@ def fit_cells(
     problem: Problem, rows: Observations, random: np.random.Generator, resources: Resources
 ) -> tuple[Centre, Estimate]:
     """Fit the cells as independent tasks. Also return an estimate of each row, made without it."""
-    order = scattered(len(rows.y))
-    rows, count = rows[order], _cell_count(len(rows.y), resources.cache_bytes)
-    partition, cells = fit_partition(rows.points * problem.kernel.stretch, count)
+    count = _cell_count(len(rows.y), resources.cache_bytes, settings.EFFORTS[problem.effort])
+    partition, cells = fit_partition(rows.points, problem.kernel.stretch, count)
     held_out = blank_estimate(len(rows.y), len(problem.question.levels))
     coefs, slopes, unlearned = [], [], []
     for fit, (own, _) in zip(_fit_each(problem, rows, cells, resources), cells, strict=True):
@@ -182,12 +185,13 @@ def fit_cells(
         unlearned.append(fit.unlearned)
         held_out[own] = fit.held_out
         resources.advance(1 / count)
-    landmarks = None
-    if count > 1:
+    landmarks, members = None, [np.concatenate(cell) for cell in cells]
+    if count == 1:  # An only cell keeps its rows in their own order, and predicts without a copy.
+        rows, members = rows[members[0]], [np.sort(members[0])]
+    else:
         landmarks, held_out.value[:] = fit_landmarks(
             problem.kernel.terms, rows, held_out.value, random, resources.threads
         )
-    members = [np.concatenate(cell) for cell in cells]
     size = typical_size(np.diff(block_bounds(members)))
     centre = Centre(
         terms=problem.kernel.terms,
@@ -204,6 +208,8 @@ def fit_cells(
         slopes=np.array(slopes),
         unlearned=np.array(unlearned),
         landmarks=landmarks,
-        solved=Solved(rows.targets, rows.factors, rows.groups, problem.kernel.group, size),
+        solved=Solved(
+            rows.targets, rows.factors, rows.groups, problem.kernel.group, size, problem.effort
+        ),
     )
-    return centre, held_out[np.argsort(order)]
+    return centre, held_out

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kertile import _core
 from kertile._model import settings
 from kertile._model.centre.cells import Centre, Problem, fit_cells
 from kertile._model.centre.neighbours import Estimate, blank_estimate
@@ -13,12 +12,10 @@ from kertile._model.centre.observations import Observations
 from kertile._model.effects import EffectsFit
 from kertile._model.inputs import Sample
 from kertile._model.job import Job
-from kertile._model.kernel.blocks import fit_pilot, neighbourhoods, refit_effects
+from kertile._model.kernel.blocks import fit_pilot, neighbourhoods, refit_effects, ridge_by_blocks
 from kertile._model.kernel.learning import Learned
 from kertile._model.kernel.parameters import Kernel
 from kertile._model.kernel.start import first_effects
-from kertile._model.kernel.terms import with_groups
-from kertile._model.sampling import block_bounds
 from kertile._types import Array, Rows
 
 
@@ -47,12 +44,9 @@ def _validate(problem: Problem, rows: Observations, job: Job) -> Validated:
 
 def _block_errors(kernel: Kernel, rows: Observations, blocks: list[Rows], threads: int) -> Array:
     """Return each row's held-out error within its block."""
-    order, errors = np.concatenate(blocks), np.empty(len(rows.y))
-    rows = rows[order]
-    points, terms = with_groups(rows.points, kernel.terms, rows.groups, kernel.group)
-    bounds, probes = block_bounds(blocks), points[:, :0]
-    errors[order] = _core.ridge(
-        points, rows.targets, rows.noise, terms, bounds, rows.folds, probes, threads
+    errors = np.empty(len(rows.y))
+    errors[np.concatenate(blocks)] = ridge_by_blocks(
+        kernel, rows.points, rows.targets, rows.noise, rows.groups, rows.folds, blocks, threads
     )[1]
     return errors
 
@@ -118,7 +112,7 @@ def fit_centre(
         job.validation.folds,
     )
     softening = settings.SOFTENING * float(np.median(pilot.noise / pilot.factors)) + least
-    problem = Problem(kernel, softening, job.question.anchors())
+    problem = Problem(kernel, softening, job.question.anchors(), job.effort)
     if job.validation.refits:
         return _fit_splits(problem, rows, job), effects
     if job.validation.dependent:

@@ -7,7 +7,7 @@ import numpy as np
 from kertile import _core
 from kertile._model import settings
 from kertile._model.job import Question
-from kertile._model.kernel.terms import NO_LABEL, Term
+from kertile._model.kernel.terms import UNUSED, Term
 from kertile._model.sampling import ByRow
 from kertile._types import Array, Rows
 
@@ -74,7 +74,7 @@ class Expansion:
         if not len(self.noise):
             return np.zeros(len(queries))
         terms, scales = self.terms, self.unlearned
-        if any(term.formula == "linear" and term.label != NO_LABEL for term in terms):
+        if any(term.formula == "linear" and term.label != UNUSED for term in terms):
             # A category's own slopes share the coordinates, and other rows teach them nothing.
             left = np.mean(scales[scales < 1] ** 2) if scales.min() < 1 else 1
             terms = [t._replace(amplitude=t.amplitude * left) if t.is_trend else t for t in terms]

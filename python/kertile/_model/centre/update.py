@@ -113,7 +113,7 @@ def update_centre(
     sizes[list(arrivals)] += [len(found) for found in arrivals.values()]
     has_grown = typical_size(sizes) > settings.CELL_GROWTH * solved.cell_size
     if has_grown or len(new.y) > settings.LARGE_BATCH * old:
-        problem = Problem(kernel, centre.softening, question.without_levels())
+        problem = Problem(kernel, centre.softening, question.without_levels(), solved.effort)
         return fit_cells(problem, rows, np.random.default_rng(0), resources)[0]
 
     members = np.split(centre.members, centre.bounds[1:-1])

@@ -37,7 +37,28 @@ def outlier_factors(
 
 
 def neighbourhoods(kernel: Kernel, points: Array) -> list[Rows]:
-    return compact_blocks(points * kernel.stretch, settings.BLOCK_ROWS)
+    return compact_blocks(points, kernel.stretch, settings.BLOCK_ROWS)
+
+
+def ridge_by_blocks(
+    kernel: Kernel,
+    points: Array,
+    targets: Array,
+    noise: Array,
+    groups: Rows,
+    folds: Rows,
+    blocks: list[Rows],
+    threads: int,
+) -> Array:
+    """Return the coefficients, held-out residuals and precisions of the blocks, end to end."""
+    found = []
+    for first in range(0, len(blocks), settings.MOST_BLOCKS):
+        some = blocks[first : first + settings.MOST_BLOCKS]
+        rows, bounds = np.concatenate(some), block_bounds(some)
+        own, terms = with_groups(points[rows], kernel.terms, groups[rows], kernel.group)
+        given = own, targets[rows], noise[rows], terms, bounds, folds[rows], own[:, :0]
+        found.append(_core.ridge(*given, threads)[:3])
+    return np.hstack(found)
 
 
 def fit_pilot(
@@ -52,17 +73,9 @@ def fit_pilot(
     """Rows that are in no block get zeros, and a factor of 1. Of several blocks the last counts."""
     rows, shift = np.concatenate(blocks), effects.without_own_row()
     noise = kernel.noise.variance(sample.inputs.bounded) + kernel.noise.least
-    groups = sample.groups[rows]
-    points, terms = with_groups(points[rows], kernel.terms, groups, kernel.group)
-    coef, residual, precision, _ = _core.ridge(
-        points,
-        (targets - shift.mean)[rows],
-        (noise + shift.variance)[rows],
-        terms,
-        block_bounds(blocks),
-        groups,
-        points[:, :0],
-        threads,
+    left, total, groups = targets - shift.mean, noise + shift.variance, sample.groups
+    coef, residual, precision = ridge_by_blocks(
+        kernel, points, left, total, groups, groups, blocks, threads
     )
     (residuals, variance), factors = np.zeros((2, len(noise))), np.ones(len(noise))
     uncertain = np.maximum(1 / precision - noise[rows], 0)

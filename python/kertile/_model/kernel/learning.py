@@ -2,13 +2,15 @@
 
 Blocks of rows from all over come first. Then blocks of neighbours in the metric so far show the
 data at their true density. Between rounds, outliers get more noise and categories are fitted anew.
-Where the blocks are many, the last round takes stochastic steps through them.
+Where the rows fill more than one block, those rounds take stochastic steps. With a high effort they
+are taken several times, and the kernel is the mean of the results.
 
 A kernel that was tuned on a row predicts it too well, even with the row held out. So some rows
 join only the last round, and how much more their errors fall than the others' is that optimism. On
 few rows this measure is too noisy, and each fold is predicted by a kernel learned without it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,10 +18,11 @@ import numpy as np
 from kertile._model import settings
 from kertile._model.inputs import Sample
 from kertile._model.job import Job
-from kertile._model.kernel.blocks import Pilot, neighbourhoods
+from kertile._model.kernel.blocks import Pilot
 from kertile._model.kernel.parameters import Kernel
-from kertile._model.kernel.search import Search, start_search
-from kertile._model.sampling import deal, evenly, sample_rows, scattered
+from kertile._model.kernel.schedule import draw_blocks, plan_steps
+from kertile._model.kernel.search import Search, pool, start_search
+from kertile._model.sampling import evenly
 from kertile._model.warping import TargetWarp, WarpFamily, fit_warp_family
 from kertile._types import Array, Flags, Rows
 from kertile._validation.splits import Split, deal_folds
@@ -33,28 +36,16 @@ class Learned:
     corrections: Array  # or else what to add to each row's held-out value to make it a new row's.
 
 
+def _is_curve(sample: Sample) -> bool:
+    return sample.inputs.bounded.shape[1] <= settings.CURVE_INPUTS
+
+
 def _learning_rows(weights: Array) -> Rows:
     """Light rows are thinned in proportion to their weight."""
     totals = np.floor(np.cumsum(np.minimum(weights / settings.KEPT_WEIGHT, 1)) + 0.5)
     kept = np.flatnonzero(np.diff(totals, prepend=0))
     kept = kept if len(kept) >= settings.LEAST_ROWS else np.arange(len(weights))
     return kept[evenly(len(kept), settings.LEARNING_ROWS)]
-
-
-def _neighbour_blocks(search: Search, most: int, job: Job) -> list[Rows]:
-    """Return up to `most` blocks: a few from all over, then neighbours, which may repeat rows."""
-    kernel, count, size = search.kernel, len(search.sample), settings.BLOCK_ROWS
-    points = kernel.metric.points(search.sample.inputs)
-    # Blocks are thinned to keep a cluster's rows apart, or the metric would learn to copy them.
-    thinned = deal(np.arange(count), max(count / job.validation.cluster_size, size))
-    blocks = [rows[block] for rows in thinned for block in neighbourhoods(kernel, points[rows])]
-    if len(blocks) == 1:
-        return blocks
-    # Each block has its own constant and slopes, so neighbours alone could miss a slow bend.
-    some = scattered(count)[: int(settings.WIDE_SHARE * min(count, most * size))]
-    wide = deal(np.sort(some), size)
-    chosen = sample_rows(len(blocks), most - len(wide), job.random)
-    return wide + [blocks[index] for index in chosen]
 
 
 def _optimism(before: Pilot, after: Pilot, early: Flags, late: Flags) -> float:
@@ -69,40 +60,74 @@ def _optimism(before: Pilot, after: Pilot, early: Flags, late: Flags) -> float:
     return float(np.clip(1 + (ratio - 1) * early.mean(), 1, settings.MOST_OPTIMISM))
 
 
-def _learn_in_rounds(sample: Sample, warps: WarpFamily, job: Job) -> tuple[Search, float]:
-    """Also return the optimism."""
-    units = np.unique(sample.clusters, return_inverse=True)[1]
-    used = (
-        min(len(sample), settings.MOST_BLOCKS * settings.BLOCK_ROWS) / job.validation.cluster_size
+def _round(
+    search: Search, rows: Rows, last: bool, job: Job, random: np.random.Generator
+) -> tuple[Callable[[Search], Search], list[Rows]]:
+    """Return a round of learning on these rows, and blocks of its neighbours that share no row."""
+    if len(search.sample) <= settings.BLOCK_ROWS:
+        return lambda start: start.improve([rows], settings.STEPS[1 + last]), [rows]
+    kernel, plan = search.kernel, plan_steps(len(search.sample), job.effort)
+    points = kernel.metric.points(search.sample.inputs[rows]) * kernel.stretch
+    count = round(plan.blocks * (1 - settings.EARLY_SHARE if last else settings.EARLY_SHARE))
+    blocks, near = (
+        [rows[block] for block in found]
+        for found in draw_blocks(
+            points, plan.block_rows, count, job.validation.cluster_size, random
+        )
     )
+    return lambda start: start.improve_in_turns(blocks, plan.batch), near
+
+
+def _late_rows(sample: Sample, job: Job) -> Flags:
+    units = np.unique(sample.clusters, return_inverse=True)[1]
+    used = min(len(sample), settings.OPTIMISM_ROWS) / job.validation.cluster_size
     period = max(int(used) // settings.LATE_ROWS, settings.KERNEL_FOLDS)
-    is_late = units % period == period // 2
-    search = start_search(sample, np.flatnonzero(~is_late), warps, job.resources.threads)
-    job.resources.advance(1)
+    return np.asarray(units % period == period // 2)
 
-    blocks = _neighbour_blocks(search, settings.MOST_BLOCKS, job)
-    early = [block[~is_late[block]] for block in blocks]
-    search = search.improve(early, settings.STEPS[1]).with_new_effects()
-    job.resources.advance(1)
 
-    # A curve has too few parameters to gain from more blocks.
-    is_curve = sample.inputs.bounded.shape[1] <= settings.CURVE_INPUTS
-    most = settings.MOST_BLOCKS if is_curve else settings.LAST_BLOCKS
-    blocks = _neighbour_blocks(search, most, job)
-    before = search.pilot(blocks)
-    search = replace(search, factors=before.factors)
-    if len(blocks) > settings.MOST_BLOCKS:
-        search = search.improve_in_turns(blocks)
-    else:
-        search = search.improve(blocks, settings.STEPS[2])
-    seen = np.isin(units, units[np.concatenate(early)])
-    last = np.isin(np.arange(len(sample)), np.concatenate(blocks))
+def _learn_member(
+    search: Search, early: Rows, job: Job, random: np.random.Generator
+) -> tuple[Search, float]:
+    """Take the second and the last round. Also return the optimism."""
+    clusters, every = search.sample.clusters, np.arange(len(search.sample))
+    learn, blocks = _round(search, early, False, job, random)
+    search = learn(search).with_new_effects()
+    seen = np.isin(clusters, clusters[np.concatenate(blocks)])
+    job.resources.advance(1 / 2)
+
+    learn, blocks = _round(search, every, True, job, random)
+    before, last = search.pilot(blocks), np.isin(every, np.concatenate(blocks))
+    search = learn(replace(search, factors=before.factors))
     optimism = _optimism(before, search.pilot(blocks), last & seen, last & ~seen)
-    if is_curve:
+    if _is_curve(search.sample):
         # Take the kernel without corners, unless the data clearly speak against it.
+        blocks = blocks[: settings.CURVE_BLOCKS]
         rounded = replace(search, rounded=True).improve(blocks, settings.STEPS[1])
-        search = rounded if rounded.value < search.value + settings.CLEAR_EVIDENCE else search
+        cornered = search.improve(blocks, settings.STEPS[0])
+        search = rounded if rounded.value < cornered.value + settings.CLEAR_EVIDENCE else search
+    job.resources.advance(1 / 2)
     return search, optimism
+
+
+def _member_count(search: Search, rows: int, job: Job) -> int:
+    """A curve has too few parameters for another search to end elsewhere."""
+    fitting = settings.MOST_POINT_VALUES // (rows * search.kernel.metric.scales.size)
+    most = 1 if _is_curve(search.sample) else settings.EFFORTS[job.effort].members
+    return max(min(most, fitting), 1)
+
+
+def _learn_in_rounds(
+    sample: Sample, warps: WarpFamily, rows: int, job: Job
+) -> tuple[Search, float]:
+    """Also return the optimism. The kernel is for this many `rows`, of which these are some."""
+    early = np.flatnonzero(~_late_rows(sample, job))
+    start = start_search(sample, early, warps, job.resources.threads)
+    job.resources.advance(1)
+    # Rows are in the order of their targets, so a fixed seed makes the fit one of the data alone.
+    random, count = np.random.default_rng(settings.SEED), _member_count(start, rows, job)
+    starts = (start.shaken(random) if index else start for index in range(count))
+    found = [_learn_member(each, early, job.taking(1 / count), random) for each in starts]
+    return pool([search for search, _ in found]), float(np.mean([each for _, each in found]))
 
 
 def _cross_fit(
@@ -110,10 +135,9 @@ def _cross_fit(
 ) -> tuple[Search, Array]:
     """Go on from the mean of the folds' kernels. Also return the corrections."""
     vectors, fresh = [], np.empty(len(sample))
-    rounded = sample.inputs.bounded.shape[1] <= settings.CURVE_INPUTS
     for train, test in folds:
         search = start_search(sample, train, warps, job.resources.threads)
-        search = replace(search, rounded=rounded).with_new_factors()
+        search = replace(search, rounded=_is_curve(sample)).with_new_factors()
         search = search.improve([train], settings.FOLD_STEPS)
         fresh[test] = search.held_out()[test]
         vectors.append(search.vector)
@@ -132,5 +156,5 @@ def learn_kernel(sample: Sample, job: Job, warps: WarpFamily | None = None) -> L
     ):
         search, corrections[kept] = _cross_fit(some, warps, folds, job)
     else:
-        search, optimism = _learn_in_rounds(some, warps, job)
+        search, optimism = _learn_in_rounds(some, warps, len(sample), job)
     return Learned(search.kernel, search.warp, optimism, corrections)

@@ -9,7 +9,7 @@ from kertile import _core
 from kertile._model import settings
 from kertile._model.effects import Normal
 from kertile._model.inputs import Sample
-from kertile._model.kernel.parameters import Layout, Parameters, amplitude_slopes, make_kernel
+from kertile._model.kernel.parameters import Layout, Parameters, kernel_slopes, make_kernel
 from kertile._model.kernel.segments import Placed
 from kertile._model.kernel.terms import with_groups
 from kertile._model.warping import WarpFamily
@@ -27,8 +27,10 @@ class Objective:
     factors: Array  # Of each row's noise.
     layout: Layout
     warps: WarpFamily
+    skew_precision: float
     threads: int
     rounded: bool = False
+    emphasis: float = 0.0  # The held-out densities' share, beside the marginal likelihood's.
 
     @property
     def unit(self) -> float:
@@ -37,12 +39,7 @@ class Objective:
     def _warp(self, skew: float) -> tuple[Array, float]:
         """Return the warped targets, and what the warp adds to the objective."""
         warp = self.warps.member(skew)
-        cost = (
-            settings.SKEW_COST
-            * min(len(self.rows), settings.BLOCK_ROWS)
-            * (skew - self.layout.structure.skew) ** 2
-            / 2
-        )
+        cost = self.skew_precision * (skew - self.layout.structure.skew) ** 2 / 2
         return warp.apply(self.rows.y), cost + np.log(warp.slope(self.rows.y)).sum()
 
     def __call__(self, vector: Array) -> tuple[float, Array]:
@@ -54,23 +51,23 @@ class Objective:
         (targets, cost), (nudged, nudged_cost) = map(
             self._warp, (kernel.skew, kernel.skew + _NUDGE)
         )
-        value, by_point, by_term, coef, precision = _core.likelihood(
+        share = 1 - self.emphasis
+        found = _core.likelihood(
             points,
             targets - self.effects.mean,
             noise + self.effects.variance + kernel.noise.least,
             terms,
             self.edges,
+            np.full(len(targets) if self.emphasis else 0, self.emphasis / share),
             self.threads,
         )
-        by_noise = (precision - coef**2) * noise / 2
+        value, by_point, by_term, by_target, by_noise = (share * part for part in found)
         by_metric = kernel.metric.pull_back(inputs, self.placed, points, by_point)
         slopes = Parameters(
-            *amplitude_slopes(kernel, by_term),
-            noise=by_noise.sum(keepdims=True),
-            noise_slopes=by_noise @ inputs.bounded,
-            skew=np.array([coef @ (nudged - targets) + nudged_cost - cost]) / _NUDGE,
-            zooms=np.r_[by_metric.scales.sum(axis=1), by_metric.linear.sum()],
-            **by_metric._asdict(),
+            noise=np.array([by_noise @ noise]),
+            noise_slopes=(by_noise * noise) @ inputs.bounded,
+            skew=np.array([by_target @ (nudged - targets) + nudged_cost - cost]) / _NUDGE,
+            **kernel_slopes(self.layout.structure, kernel, by_term, by_metric),
         )
         pull = self.layout.precision * vector
         value += vector @ pull / 2 + cost

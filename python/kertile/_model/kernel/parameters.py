@@ -7,32 +7,53 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from kertile._model import settings
-from kertile._model.kernel.metric import Metric
+from kertile._model.kernel.metric import Metric, MetricSlopes
 from kertile._model.kernel.segments import Segments
-from kertile._model.kernel.terms import NO_LABEL, Term
-from kertile._types import Array, Rows
+from kertile._model.kernel.terms import UNUSED, Term
+from kertile._types import Array, Flags, Rows
 
 
 class Parameters(NamedTuple):
     """All are 0 for an isotropic kernel and constant noise; most are logarithms."""
 
-    amplitudes: Array  # Smooth, rough, and the noise that a group shares.
-    label_amplitudes: Array  # For each label: of its values' own smooth, rough and linear terms.
+    amplitudes: Array  # Of each curved term, and of the noise that a group shares.
+    label_amplitudes: Array  # For each label: of its values' own curved and linear terms.
     noise: Array
     noise_slopes: Array
     skew: Array
-    zooms: Array  # For the smooth, the rough and the linear term.
-    scales: Array  # For the first two, and each input.
+    zooms: Array  # For each curved term, and the linear one.
+    scales: Array  # For each curved term and each input,
+    tilts: Array  # as are these,
+    bends: Array  # and for each wave in the steepness of its map, these.
     linear: Array
     rawness: Array
-    mix: Array
-    steepness: Array  # For each segment of each input.
+    mix: Array  # For each term that mixes its inputs.
+    steepness: Array  # For each of the others, and each segment of each input.
+
+
+def mean_kernel(members: list[Parameters]) -> Parameters:
+    """Lay the members' curved terms end to end, and average what all terms share."""
+    stack = Parameters(*map(np.array, zip(*members, strict=True)))
+    mean, share = Parameters(*(part.mean(axis=0) for part in stack)), np.log(len(members))
+
+    def join(parts: Array, shift: float) -> Array:
+        """On the last axis are the curved terms, and then one thing that is shared."""
+        return np.concatenate([*(parts[..., :-1] + shift), parts[..., -1:].mean(axis=0)], axis=-1)
+
+    own = ("scales", "tilts", "bends", "mix", "steepness")
+    return mean._replace(
+        amplitudes=join(stack.amplitudes, -share),
+        label_amplitudes=join(stack.label_amplitudes, -share),
+        zooms=join(stack.zooms, 0),
+        **{name: np.concatenate(getattr(stack, name)) for name in own},
+    )
 
 
 @dataclass(frozen=True)
 class Structure:
     """What the data settle before any parameter is learned."""
 
+    curved: tuple[settings.Curved, ...]
     segments: Segments
     slopes: Array  # The prior deviation of each feature's slope.
     labels: Rows  # Those that get terms.
@@ -40,6 +61,11 @@ class Structure:
     rows: int
     skew: float  # Where it starts,
     skews: tuple[float, float]  # and how far it may go.
+
+    @property
+    def mixes(self) -> Flags:
+        """A Manhattan term has thresholds, and the others mix their inputs."""
+        return np.array([kind.formula != "manhattan" for kind in self.curved])
 
 
 @dataclass(frozen=True)
@@ -66,20 +92,22 @@ class Layout:
 
 
 def lay_out(structure: Structure) -> Layout:
-    count = len(structure.slopes)
+    count, curved, mixes = len(structure.slopes), len(structure.curved), structure.mixes
     mixed = count if 1 < count <= settings.MOST_MIXED else 0
     table = (
-        ((3,), settings.AMPLITUDE_PRIOR),
-        ((len(structure.labels), 3), settings.AMPLITUDE_PRIOR),
+        ((curved + 1,), settings.AMPLITUDE_PRIOR),
+        ((len(structure.labels), curved + 1), settings.AMPLITUDE_PRIOR),
         ((1,), settings.NOISE_PRIOR),
         ((count,), settings.NOISE_SLOPE_PRIOR),
         ((1,), settings.SKEW_PRIOR),
-        ((3,), settings.ZOOM_PRIOR),
-        ((2, count), settings.SCALE_PRIOR),
+        ((curved + 1,), settings.ZOOM_PRIOR),
+        ((curved, count), settings.SCALE_PRIOR),
+        ((curved, count), settings.TILT_PRIOR),
+        ((curved, settings.BEND_WAVES, count), settings.BEND_PRIOR),
         ((count,), settings.SLOPE_PRIOR),
         ((count,), settings.RAWNESS_PRIOR),
-        ((mixed, mixed), settings.MIX_PRIOR),
-        ((len(structure.segments.starts),), settings.STEEPNESS_PRIOR),
+        ((mixes.sum(), mixed, mixed), settings.MIX_PRIOR),
+        (((~mixes).sum(), len(structure.segments.starts)), settings.STEEPNESS_PRIOR),
     )
     shapes, priors = zip(*table, strict=True)
     sizes = [int(np.prod(shape)) for shape in shapes]
@@ -88,10 +116,11 @@ def lay_out(structure: Structure) -> Layout:
     places = dict(zip(Parameters._fields, map(slice, [0, *ends], ends), strict=True))
     low[places["skew"]], high[places["skew"]] = structure.skews
     low[places["rawness"]] = 0
-    for part in deviation, units:
-        part[places["noise_slopes"]] *= min(
-            1, np.sqrt(structure.rows / count / settings.NOISE_ROWS)
-        )
+    trust = min(1, np.sqrt(structure.rows / count / settings.ROWS_A_SHAPE))
+    # The tilts' prior is that of their sum, or the envelope would swing wider with each input.
+    for name, factor in ("noise_slopes", trust), ("bends", trust), ("tilts", trust / count**0.5):
+        deviation[places[name]] *= factor
+        units[places[name]] *= factor
     precision, bounds = (units / deviation) ** 2, Bounds(low / units, high / units)
     return Layout(structure, list(shapes), ends, units, precision, bounds)
 
@@ -119,39 +148,76 @@ class Kernel:
     rounded: bool  # A second Matérn term takes the Manhattan one's place.
 
 
+def _make_metric(structure: Structure, parameters: Parameters) -> Metric:
+    segments, count, mixes = structure.segments, len(structure.slopes), structure.mixes
+    zooms = parameters.zooms[:-1] + [kind.zoom for kind in structure.curved]
+    scales = np.exp(parameters.scales + zooms[:, None])
+    scales *= settings.START_DISTANCE / np.where(mixes, np.sqrt(count), count)[:, None]
+    steepness = np.sum(parameters.bends[:, :, segments.owners] * segments.waves, axis=1)
+    steepness[~mixes] += parameters.steepness
+    rises = segments.lengths * np.exp(steepness)
+    heights = rises.cumsum(axis=1) - rises
+    mix = np.zeros((len(mixes), *parameters.mix.shape[1:]))
+    mix[mixes] = parameters.mix
+    return Metric(
+        segments=segments,
+        heights=heights - heights[:, segments.firsts[segments.owners]],
+        rises=rises,
+        scales=scales,
+        mix=mix,
+        tilts=parameters.tilts,
+        linear=np.exp(parameters.linear + parameters.zooms[-1]) * structure.slopes,
+        rawness=parameters.rawness,
+        labels=structure.labels,
+    )
+
+
 def make_kernel(layout: Layout, parameters: Parameters, rounded: bool) -> Kernel:
-    structure = layout.structure
-    segments, count = structure.segments, len(structure.slopes)
-    scales = np.exp(parameters.scales + parameters.zooms[:2, None])
-    scales *= settings.START_DISTANCE / np.array([[np.sqrt(count)], [count]])
-    linear = np.exp(parameters.linear + parameters.zooms[2]) * structure.slopes
-    rises = segments.lengths * np.exp(parameters.steepness)
-    smooth, rough, group = np.exp(parameters.amplitudes + settings.LOG_AMPLITUDES).tolist()
-    own = np.exp(parameters.label_amplitudes + settings.LOG_LABEL_AMPLITUDES)
-    shared = ("matern", smooth), ("matern" if rounded else "manhattan", rough), ("linear", 1.0)
-    terms = [Term("constant", 0, 0, NO_LABEL, 1.0)]
-    for part, (formula, amplitude) in enumerate(shared):
-        terms.append(Term(formula, part * count, count, NO_LABEL, amplitude))
-        for label, size in enumerate(own[:, part].tolist(), 3 * count):
-            terms.append(Term(formula, part * count, count, label, size))
+    structure, count = layout.structure, len(layout.structure.slopes)
+    metric, curved = _make_metric(structure, parameters), structure.curved
+    starts = [*(kind.amplitude for kind in curved), settings.LOG_GROUP_AMPLITUDE]
+    *sizes, group = np.exp(parameters.amplitudes + starts).tolist()
+    starts = [settings.LOG_LABEL_AMPLITUDES[0]] * len(curved) + [settings.LOG_LABEL_AMPLITUDES[1]]
+    own, envelopes = np.exp(parameters.label_amplitudes + starts), metric.envelope_span
+    shared = [
+        ("matern" if rounded else kind.formula, size, envelope)
+        for envelope, (kind, size) in enumerate(zip(curved, sizes, strict=True), envelopes.start)
+    ]
+    terms = [Term("constant", 0, 0, UNUSED, 1.0)]
+    for part, (formula, amplitude, envelope) in enumerate([*shared, ("linear", 1.0, UNUSED)]):
+        terms.append(Term(formula, part * count, count, UNUSED, amplitude, envelope))
+        for label, size in enumerate(own[:, part].tolist(), envelopes.stop):
+            terms.append(Term(formula, part * count, count, label, size, envelope))
     # Near 0, half the squared distance in a linear term is a third of the Matérn term's.
-    stretch = np.r_[np.sqrt([smooth, rough, 1 / 3]).repeat(count), np.zeros(len(own))]
-    size = smooth + rough + group + own[:, :2].sum() + linear @ linear * (1 + own[:, 2].sum())
+    stretch = np.r_[np.sqrt([*sizes, 1 / 3]).repeat(count), np.zeros(len(curved) + len(own))]
+    size = sum(sizes) + group + own[:, :-1].sum()
+    size += metric.linear @ metric.linear * (1 + own[:, -1].sum())
     noise = Noise(
         parameters.noise[0] + settings.LOG_NOISE,
         parameters.noise_slopes,
         settings.ROUNDING_NOISE * (10 + size),
-    )
-    metric = Metric(
-        segments, scales, parameters.mix, rises, linear, parameters.rawness, structure.labels
     )
     return Kernel(
         metric, terms, stretch, group * structure.grouped, noise, parameters.skew[0], rounded
     )
 
 
-def amplitude_slopes(kernel: Kernel, by_term: Array) -> tuple[Array, Array]:
-    """Turn the slopes of the terms, the group's last, into those of the two kinds of amplitudes."""
-    count = len(kernel.terms)
-    table = (by_term[:count] * [term.amplitude for term in kernel.terms])[1:].reshape(3, -1)
-    return np.r_[table[:2, 0], by_term[count:].sum() * kernel.group], table[:, 1:].T
+def kernel_slopes(
+    structure: Structure, kernel: Kernel, by_term: Array, by_metric: MetricSlopes
+) -> dict[str, Array]:
+    """Turn the slopes of the terms, the group's last, and of the metric into the parameters'."""
+    count, segments, mixes = len(kernel.terms), structure.segments, structure.mixes
+    table = (by_term[:count] * [term.amplitude for term in kernel.terms])[1:]
+    table = table.reshape(len(mixes) + 1, -1)
+    return {
+        "amplitudes": np.r_[table[:-1, 0], by_term[count:].sum() * kernel.group],
+        "label_amplitudes": table[:, 1:].T,
+        "zooms": np.r_[by_metric.scales.sum(axis=1), by_metric.linear.sum()],
+        "scales": by_metric.scales,
+        "tilts": by_metric.tilts,
+        "bends": np.add.reduceat(by_metric.rises[:, None] * segments.waves, segments.firsts, 2),
+        "linear": by_metric.linear,
+        "rawness": by_metric.rawness,
+        "mix": by_metric.mix[mixes],
+        "steepness": by_metric.rises[~mixes],
+    }

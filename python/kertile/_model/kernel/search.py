@@ -1,6 +1,7 @@
 """A search for the kernel's parameters, and the steps that it can take."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from kertile._model.inputs import Sample
 from kertile._model.kernel.blocks import Pilot, fit_pilot, neighbourhoods, refit_effects
 from kertile._model.kernel.descent import descend
 from kertile._model.kernel.objective import Objective
-from kertile._model.kernel.parameters import Kernel, Layout, lay_out, make_kernel
+from kertile._model.kernel.parameters import Kernel, Layout, lay_out, make_kernel, mean_kernel
 from kertile._model.kernel.start import first_effects, first_vector, fit_line, guess_structure
-from kertile._model.sampling import block_bounds, deal, evenly, scattered
+from kertile._model.sampling import block_bounds, deal, evenly
 from kertile._model.warping import TargetWarp, WarpFamily
 from kertile._types import Array, Rows
 
@@ -37,20 +38,30 @@ class Search:
     def warp(self) -> TargetWarp:
         return self.warps.member(self.layout.unpack(self.vector).skew[0])
 
-    def _objective(self, blocks: list[Rows], prior_share: float = 1.0) -> Objective:
+    @cached_property
+    def _shifts(self) -> Normal:
+        return self.effects.without_own_row()
+
+    def _objective(self, blocks: list[Rows], among: int = 0) -> Objective:
+        """The blocks may stand for `among` rows, and then bear only their share of the prior."""
         blocks = [block for block in blocks if len(block)]
         places = np.concatenate(blocks)
         rows = self.sample[places]
+        prior_share = len(places) / among if among else 1
+        whole = min(among or len(places), settings.SKEW_ROWS)
+        cost = settings.SKEW_COST * min(whole, settings.BLOCK_ROWS) / whole * len(places)
         return Objective(
             rows=rows,
             edges=block_bounds(blocks),
             placed=self.layout.structure.segments.place(rows.inputs.bounded),
-            effects=Normal(*(part[places] for part in self.effects.without_own_row())),
+            effects=Normal(*(part[places] for part in self._shifts)),
             factors=self.factors[places],
             layout=replace(self.layout, precision=self.layout.precision * prior_share),
             warps=self.warps,
+            skew_precision=cost,
             threads=self.threads,
             rounded=self.rounded,
+            emphasis=settings.EMPHASIS if among else 0.0,
         )
 
     def improve(self, blocks: list[Rows], steps: int) -> "Search":
@@ -58,14 +69,20 @@ class Search:
         vector, value = objective.improve(self.vector, steps)
         return replace(self, vector=vector, value=value / objective.unit)
 
-    def improve_in_turns(self, blocks: list[Rows]) -> "Search":
-        """Take stochastic steps, each on a few of the blocks. This leaves the value unknown."""
-        batches = deal(scattered(len(blocks)), settings.BATCH_BLOCKS)
-        parts = [
-            self._objective([blocks[index] for index in batch], 1 / len(batches))
-            for batch in batches
-        ]
-        return replace(self, vector=descend(parts, self.vector, self.layout.bounds), value=np.inf)
+    def improve_in_turns(self, blocks: list[Rows], size: int) -> "Search":
+        """Take stochastic steps, each on the next few blocks. This leaves the value unknown."""
+        among = len(np.unique(np.concatenate(blocks)))
+        firsts = range(0, len(blocks), size)
+        parts = (self._objective(blocks[first : first + size], among) for first in firsts)
+        vector = descend(parts, len(firsts), self.vector, self.layout.bounds)
+        return replace(self, vector=vector, value=np.inf)
+
+    def shaken(self, random: np.random.Generator) -> "Search":
+        """Start elsewhere, so as to end at another of the many kernels that fit as well."""
+        moved = self.layout.unpack(self.vector)
+        moved.scales[:] += settings.SHAKE * random.normal(size=moved.scales.shape)
+        bounds = self.layout.bounds
+        return replace(self, vector=np.clip(self.layout.pack(moved), bounds.lb, bounds.ub))
 
     def pilot(self, blocks: list[Rows] | None = None) -> Pilot:
         """Fit these blocks, or else all rows by their neighbourhoods."""
@@ -89,6 +106,15 @@ class Search:
 
     def with_new_factors(self) -> "Search":
         return replace(self, factors=self.pilot().factors)
+
+
+def pool(searches: list[Search]) -> Search:
+    """Return the mean of their kernels, which has all their curved terms."""
+    first = searches[0]
+    structure = first.layout.structure
+    layout = lay_out(replace(structure, curved=structure.curved * len(searches)))
+    mean = mean_kernel([search.layout.unpack(search.vector) for search in searches])
+    return replace(first, layout=layout, vector=layout.pack(mean))
 
 
 def start_search(sample: Sample, rows: Rows, warps: WarpFamily, threads: int) -> Search:

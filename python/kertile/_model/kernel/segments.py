@@ -1,6 +1,7 @@
 """Cuts each input into segments, on which a piecewise-linear map of it is learned."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,24 @@ class Segments:
     def place(self, inputs: Array) -> Placed:
         segment = np.searchsorted(self.edges, inputs + self.offsets) - 1
         return Placed(segment, (inputs - self.starts[segment]) / self.lengths[segment])
+
+    @cached_property
+    def firsts(self) -> Rows:
+        """Each input's first segment."""
+        return np.searchsorted(self.edges, self.offsets - 2 * settings.SOFT_LIMIT)
+
+    @cached_property
+    def owners(self) -> Rows:
+        """Each segment's input."""
+        return np.searchsorted(self.firsts, np.arange(len(self.starts)), "right") - 1
+
+    @cached_property
+    def waves(self) -> Array:
+        """The slow cosines along each input's segments, weaker as they are quicker."""
+        counts, ranks = np.bincount(self.owners), np.arange(len(self.owners))
+        places = (ranks - self.firsts[self.owners] + 0.5) / counts[self.owners]
+        orders = np.arange(1, settings.BEND_WAVES + 1)[:, None]
+        return np.cos(np.pi * orders * places) / orders * (orders < counts[self.owners])
 
 
 def fit_segments(inputs: Array) -> Segments:

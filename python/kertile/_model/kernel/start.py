@@ -92,7 +92,10 @@ def guess_structure(sample: Sample, line: Line, warps: WarpFamily) -> Structure:
     targets, skews = warps.member(skew).apply(sample.y), (-reach, reach)
     if not skew and line.left < settings.LINE_SHARE:
         skews = skew, skew  # A warp would bend the line. Any other start is only a guess.
+    # A curve is to be smooth, and among many inputs no two rows are near.
+    has_fine = settings.CURVE_INPUTS < inputs.bounded.shape[1] <= settings.MOST_MIXED
     return Structure(
+        curved=(settings.SMOOTH, settings.ROUGH, settings.FINE)[: 2 + has_fine],
         segments=fit_segments(inputs.bounded[evenly(len(sample), settings.SUMMARY_ROWS)]),
         slopes=_prior_slopes(inputs.unskewed, targets),
         labels=_labels_with_terms(inputs.labels),
@@ -118,7 +121,7 @@ def first_vector(layout: Layout, line: Line, inputs: Array, targets: Array) -> A
     start.skew[:], start.rawness[:] = line.skew, line.is_raw
     if line.left_by_all < settings.LINE_SHARE:
         # From the usual start, a warp and the curved terms would mimic the line, up to its end.
-        start.zooms[2] = -np.log(np.linalg.norm(layout.structure.slopes))
+        start.zooms[-1] = -np.log(np.linalg.norm(layout.structure.slopes))
         start.amplitudes[:] = start.noise[:] = max(
             np.log(line.left_by_all + 1e-12), -settings.AMPLITUDE_PRIOR.largest
         )
@@ -128,4 +131,6 @@ def first_vector(layout: Layout, line: Line, inputs: Array, targets: Array) -> A
     scores = (targets @ centred) ** 2 / (np.sum(centred**2, axis=0) * targets.var() + 1e-12)
     excess = np.maximum(scores - 2 * np.log(len(scores)), 0)  # Over what chance would give.
     scales = np.log1p(len(scores) * excess / (excess.sum() + settings.SCREENING_PRIOR)) / 2
-    return layout.pack(start._replace(scales=np.tile(scales, (2, 1)), linear=scales))
+    return layout.pack(
+        start._replace(scales=np.tile(scales, (len(start.scales), 1)), linear=scales)
+    )

@@ -6,22 +6,23 @@ import numpy as np
 
 from kertile._types import Array, Rows
 
-NO_LABEL = -1
+UNUSED = -1
 
 
 class Term(NamedTuple):
-    """`amplitude × formula(x, x')` between points with the same label, and otherwise 0."""
+    """`amplitude × envelope(x) × envelope(x') × formula(x, x')` within a label, and otherwise 0."""
 
-    formula: str  # "constant", "linear", "matern" or "manhattan".
+    formula: str  # "constant", "linear", "matern", "laplace" or "manhattan".
     first: int  # The coordinates that it sees.
     size: int
     label: int  # The coordinate that must be equal.
     amplitude: float
+    envelope: int = UNUSED  # The coordinate that holds it.
 
     @property
     def is_trend(self) -> bool:
         """Is it the linear term that all rows share?"""
-        return self.formula == "linear" and self.label == NO_LABEL
+        return self.formula == "linear" and self.label == UNUSED
 
 
 def with_groups(
