@@ -117,7 +117,7 @@ def test_requests_for_metadata_are_kept_as_plain_values(tmp_path):
     assert names_in(model) == {"kertile", "kertile._saving"}
     for loaded in pickle.loads(pickle.dumps(model)), through_file(model, tmp_path):
         requests = loaded.get_metadata_routing().fit.requests
-        assert requests == {"sample_weight": "exposure", "groups": False}
+        assert requests == {"sample_weight": "exposure", "groups": False, "censored": True}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Kernel expectile and quantile regression."""
 
 from kertile import risk as risk  # So that `load` knows its estimator too.
+from kertile._censoring.reach import UnidentifiedWarning
 from kertile._core import instruction_set
 from kertile._estimators.regressor import ExpectileRegressor, QuantileRegressor
 from kertile._estimators.saved import load
@@ -17,6 +18,7 @@ __all__ = [
     "Explanation",
     "QuantileRegressor",
     "QuantileSVR",
+    "UnidentifiedWarning",
     "backtest",
     "instruction_set",
     "load",

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from scipy.special import rel_entr
 
+from kertile._inputs.predictions import check_aligned, check_targets
 from kertile._parameters import check_choice, check_probability
 from kertile._types import Array
-from kertile.metrics import _aligned, _checked_targets
 
 # The Basel Committee's framework of 1996: where the zones begin, and the multiplier's add-on for
 # each number of breaches in 250 days at 1%.
@@ -142,10 +142,10 @@ def joint_loss(y_true: ArrayLike, y_pred: ArrayLike, *, tail: float, side: str =
 
 def _as_lower_tail(y_true: ArrayLike, y_pred: ArrayLike, side: str) -> Array:
     """Return the targets, the values at risk and the shortfalls, each as a row."""
-    sign, y = side_sign(side), _checked_targets(y_true, None)[0]
+    sign, y = side_sign(side), check_targets(y_true, None)[0]
     if len(y) > 1:
         raise ValueError(f"y_true must be one series; got {len(y)} columns.")
-    return sign * np.vstack([y, _aligned("y_pred", y_pred, y, 2, "measures of risk")[0].T])
+    return sign * np.vstack([y, check_aligned("y_pred", y_pred, y, 2, "measures of risk")[0].T])
 
 
 def _checked_breaches(breaches: ArrayLike, least: int) -> NDArray[np.intp]:

@@ -217,6 +217,8 @@ def backtest(
             "backtest needs one of kertile's estimators, or a Pipeline that ends in one; got "
             f"{type(estimator).__name__}."
         )
+    if isinstance(estimator, LevelEstimator):
+        estimator._refuse_if_censored("backtest")
     check_flag("refit", refit)
     check_flag("verbose", verbose)
     if not refit and not hasattr(estimator, "partial_fit"):

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from kertile._censoring.loss import censored_d2, censored_losses
-from kertile._inputs.predictions import check_aligned, check_ends, check_predictions, check_targets
+from kertile._inputs.predictions import check_ends, check_predictions, check_targets
 from kertile._inputs.values import is_missing
 from kertile._losses import EXPECTILE, LOSSES, QUANTILE, Loss
 from kertile._parameters import check_choice, check_levels, check_number, check_probability
@@ -42,8 +42,6 @@ __all__ = [
     "quantile_coverage",
     "quantile_loss",
 ]
-
-_aligned, _checked_targets = check_aligned, check_targets  # As `_backtests` names them.
 
 
 def quantile_loss(

@@ -64,6 +64,7 @@ class QuantileMixin(LevelEstimator):
         self._check_fitted()
         coverage = check_probability("coverage", coverage)
         table = self._read_features(X, reset=False)
+        self._warn_if_unidentified(table, (1 + coverage) / 2)
         band = self._knowledge(table).interval(coverage)
         if not hasattr(self, "calibration_scores_"):
             return band
@@ -83,6 +84,7 @@ class QuantileMixin(LevelEstimator):
         rows, and one with fewer is refused.
         """
         self._check_fitted()
+        self._refuse_if_censored("calibrate")
         draft, column = draft_of(self, self), self._find_column(by)
         table = draft._read_groups(X, column)
         predicted, coverages = draft._knowledge(table), central_pairs(self._distinct_levels_)[1]

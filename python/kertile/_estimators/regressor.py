@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from kertile._estimators.censored import CensoredRegressor
 from kertile._estimators.explaining import ExplainingMixin
 from kertile._estimators.fitted_levels import FittedLevels
 from kertile._estimators.history import start_history
 from kertile._estimators.intervals import QuantileMixin
-from kertile._estimators.summary import SummarisedRegressor
 from kertile._estimators.targets import draft_of, per_target
 from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.constraints import read_constraints
@@ -80,7 +80,7 @@ _SHARED_DOC = """
 """
 
 
-class BaseRegressor(ExplainingMixin, SummarisedRegressor):
+class BaseRegressor(ExplainingMixin, CensoredRegressor):
     _clip_reach = settings.CLIP_REACH
 
     time: str | int | None
@@ -147,6 +147,7 @@ class BaseRegressor(ExplainingMixin, SummarisedRegressor):
         )
         model = replace(self._model_, background=choose_background(data, self.feature_importances_))
         self._model_ = constrain(model, data, signs, self._setting())
+        self._note_censoring(given)
 
     def _setting(self) -> Setting:
         return Setting(self.feature_importances_, self.clip_, thread_count(self.n_jobs))
@@ -181,6 +182,7 @@ class BaseRegressor(ExplainingMixin, SummarisedRegressor):
         return self._levels_of(X, self._distinct_levels_)
 
     def _levels_of(self, X: Array, levels: Array) -> Array:
+        self._warn_if_unidentified(X, levels.max())
         found, asked = np.empty((len(X), len(levels))), Question(self._loss, levels)
         for first in range(0, len(X), _BLOCK_ROWS):
             block = slice(first, first + _BLOCK_ROWS)

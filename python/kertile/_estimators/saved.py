@@ -65,6 +65,7 @@ class Saved(BaseEstimator):
             "feature_names_in",
             "calibration_scores",
             "calibration",
+            "censoring",
             "estimators",
         }
         if "estimators" in record:
