@@ -174,6 +174,21 @@ def test_a_stormy_season_is_foreseen():
     assert np.polyfit(np.log(sizes[-365:]), np.log(widths), 1)[0] > 0.5
 
 
+def test_far_ahead_the_tails_allow_for_spells_to_come():
+    levels, X, found = [0.01, 0.25, 0.75, 0.99], days(2700), []
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        model = fit(X[:2000], y := spells(random, 2000) * random.normal(size=2000))
+        near, far = (
+            model.predict(part, quantiles=levels).mean(axis=0) for part in (X[2000:2001], X[2300:])
+        )
+        laws = near, far, np.quantile(y, levels)
+        found.append([(q[3] - q[0]) / (q[2] - q[1]) for q in laws])
+    near, far, pooled = np.mean(found, axis=0)
+    assert near < 0.85 * pooled
+    assert far == pytest.approx(pooled, rel=0.15)
+
+
 def test_a_wild_batch_widens_the_band_no_longer_than_its_days_would():
     y, X = np.random.default_rng(0).normal(size=1400), days(1401)
     y[:1000] *= spells(np.random.default_rng(1), 1000)

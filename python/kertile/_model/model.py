@@ -51,14 +51,18 @@ class Stages:
     gaps: Gaps | None
     novelty: Novelty
 
-    def predict(self, X: Array, question: Question, threads: int) -> tuple[Law, Array]:
-        """Return each row's law, and how remote it is from the training rows."""
+    def predict(self, X: Array, question: Question, threads: int) -> tuple[Law, Array, Array]:
+        """Return each row's law, its novelty, and the share that the constants should have."""
         timing = self.timeline.predict(X, threads) if self.timeline else timeless(len(X))
         inputs = self.inputs.apply(X)
         found = self.predict_complete(inputs, timing, question, threads)
         if self.gaps is not None:
             self._integrate(self.gaps, X, inputs, timing, found.law, question, threads)
-        return self.in_units(found.law), self.novelty.remoteness(inputs.unskewed, found.nearest)
+        remoteness = self.novelty.remoteness(inputs.unskewed, found.nearest)
+        novelty, share = self.novelty.measure(remoteness)
+        if self.timeline:  # A far date is novel, but the band allows for it.
+            novelty = np.maximum(novelty, self.novelty.measure(self.timeline.remoteness(timing))[0])
+        return self.in_units(found.law), novelty, share
 
     def in_units(self, law: Law) -> Law:
         """Return the band's prediction in the units of y."""
@@ -77,6 +81,8 @@ class Stages:
         if self.timeline:
             rows = self.timeline.add(rows, timing, band.location.warp)
         scaled, law = band.predict(rows, threads)
+        if self.timeline:
+            law = replace(law, levels=self.timeline.in_doubt(law.levels, scaled, timing))
         return Prediction(scaled.location, scaled.scale, law, estimate.nearest)
 
     def _integrate(
@@ -165,16 +171,12 @@ class Model:
             size, own = settings.PREDICTION_VALUES // width + 1, np.flatnonzero(is_own)
             for first in range(0, len(own), size):
                 block = own[first : first + size]
-                near, remoteness = stages.predict(X[block], question, threads)
-                novelty[block], share = stages.novelty.measure(remoteness)
+                near, novelty[block], share = stages.predict(X[block], question, threads)
                 if share.any():
                     kept, given = 1 - share[:, None], share[:, None]
                     levels = kept * near.levels + given * self.constants
                     near = Law(levels, kept * near.chances + given * self.shares)
                 law[block] = near
-                if stages.timeline:  # A far date is novel, but the band allows for it.
-                    far = stages.novelty.measure(stages.timeline.remoteness(X[block]))[0]
-                    novelty[block] = np.maximum(novelty[block], far)
         law.levels.sort(axis=1)
         return law, novelty
 

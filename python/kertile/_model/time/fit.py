@@ -110,10 +110,10 @@ def fit_timeline(
         weights=(rows.weights[picked] / np.bincount(picked)[picked]) * timing.settled**2,
         clusters=runs[picked],
     )
-    surprises = measure_surprises(timeline, forecasts, rows, values[picked] - timing.shift)
+    surprises, doubt = measure_surprises(timeline, forecasts, rows, values[picked] - timing.shift)
 
     # A forecast adds the centre of all rows, so the layers must end on what that one leaves.
     last = np.flatnonzero(runs == runs.max())
     moves = location.trust * (estimate.value[last] - in_sample(last))
     layers = layers.moved(dated.series[-1][last], dated.times[last], moves)
-    return replace(timeline, growth=future, layers=layers), rows, surprises
+    return replace(timeline, growth=future, layers=layers, doubt=doubt), rows, surprises

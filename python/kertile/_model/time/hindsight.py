@@ -2,7 +2,7 @@
 
 Far ahead the volatility is unknown, which makes the errors' tails heavier than the next step's, and
 makes spells look like seasons of the spread. So the band is fitted to errors over the volatility
-that came, as the step before the target knew it.
+that came, as the step before the target knew it. A forecast puts the doubt back.
 """
 
 from dataclasses import replace
@@ -14,6 +14,7 @@ from kertile._model.report import Trial
 from kertile._model.time import settings
 from kertile._model.time.forward import Forecasts
 from kertile._model.time.timeline import Timeline
+from kertile._model.time.volatility import Doubt
 from kertile._types import Array
 
 
@@ -31,20 +32,26 @@ def _foretold(rows: HeldOut, values: Array) -> Array:
 
 def measure_surprises(
     timeline: Timeline, forecasts: Forecasts, rows: HeldOut, errors: Array
-) -> Array:
+) -> tuple[Array, Doubt]:
     """Return how much larger each forecast's error would have been expected one step before it.
 
     What the inputs foretell, such as a stormy season, is no surprise, and is left for the band to
-    learn. Errors over their surprises keep their mean size in each octave of horizons.
+    learn. Errors over their surprises keep their mean size in each octave of horizons. Also return
+    how widely the surprises vary there.
     """
     series, times, step = forecasts.series, forecasts.times, timeline.clock.step
     expected, units = timeline.size(series, times, forecasts.origins), rows.known.timing.unit
     surprises = timeline.in_hindsight(units, expected, series, times) / units
     surprises /= np.exp(_foretold(rows, np.log(surprises)))
     sizes = np.abs(errors) / units + 1e-12
-    octaves = np.log2(np.maximum(forecasts.horizons / step, 1)).astype(np.intp)
-    before, after = (np.bincount(octaves, part)[octaves] for part in (sizes, sizes / surprises))
-    return surprises * after / before
+    steps, logarithms = forecasts.horizons / step, np.log(surprises)
+    octaves = np.unique(np.log2(np.maximum(steps, 1)).astype(np.intp), return_inverse=True)[1]
+
+    def means(values: Array) -> Array:
+        return np.bincount(octaves, values) / np.bincount(octaves)
+
+    doubt = Doubt(means(np.log1p(steps)), means((logarithms - means(logarithms)[octaves]) ** 2))
+    return surprises * (means(sizes / surprises) / means(sizes))[octaves], doubt
 
 
 def in_hindsight(rows: HeldOut, surprises: Array) -> HeldOut:

@@ -75,3 +75,4 @@ LEAST_PERSISTENCE = 1e-4  # Of a weight, whose logarithm must exist.
 MOST_PERSISTENCE = 50.0  # So the usual size keeps a part.
 LARGEST_SHOCK = 10.0  # In mean errors. A larger one is a slip, or says no more.
 SIZE_SHAPE = 1.5  # Of the gamma law that an error's size is taken to follow: 1.75 if it is normal.
+DOUBT_DEGREES, DOUBT_SIZE = 8, 0.884  # Of the t law whose levels a doubt moves, and its mean size.

@@ -8,12 +8,13 @@ import numpy as np
 from kertile._model import settings as common
 from kertile._model.effects import Normal
 from kertile._model.location import Known, Location, Timing
+from kertile._model.scale import Scaled
 from kertile._model.time import settings
 from kertile._model.time.keys import Key
 from kertile._model.time.layer import series_bounds
 from kertile._model.time.layers import Layers
 from kertile._model.time.process import Clock
-from kertile._model.time.volatility import Volatility
+from kertile._model.time.volatility import Doubt, Volatility
 from kertile._model.warping import TargetWarp
 from kertile._types import Array, Flags, Rows
 
@@ -28,6 +29,7 @@ class Timeline:
     settled: float  # and of a forecast one period ahead.
     growth: float  # Of the variance beyond that, over what the layers expect.
     volatility: Volatility
+    doubt: Doubt | None = None
     is_alone: bool = False  # The kernel beside it is idle.
 
     @property
@@ -53,9 +55,9 @@ class Timeline:
         is_far = self._horizons(times) > settings.WITHIN_STEPS * self.clock.step
         return is_far | (times < known[0]) | (times > known[-1])
 
-    def remoteness(self, X: Array) -> Array:
+    def remoteness(self, timing: Timing) -> Array:
         """As `Novelty` measures that of an input."""
-        spans = self._horizons(X[:, self.column]) / self.clock.span
+        spans = np.expm1(timing.horizon[:, 0]) * self.clock.step / self.clock.span
         return (spans - common.RANGE_SLACK) / common.NOVELTY_REACH
 
     def size(self, series: Rows, times: Array, origins: Array) -> Array:
@@ -106,6 +108,14 @@ class Timeline:
         value = self.location.predict(estimate) + timing.shift
         estimate = replace(estimate, value=value, local_mean=mean, local_levels=levels)
         return replace(rows, estimate=estimate, timing=timing)
+
+    def in_doubt(self, levels: Array, scaled: Scaled, timing: Timing) -> Array:
+        """Let the band's levels, which are for a known volatility, allow for an unknown one."""
+        if self.doubt is None:
+            return levels
+        location, scale = scaled.location[:, None], scaled.scale[:, None]
+        errors = levels - location
+        return location + errors * self.doubt.stretch(errors / scale, timing.horizon)
 
     def predict(self, X: Array, threads: int) -> Timing:
         times, series = X[:, self.column], [key.series(X) for key in self.keys]

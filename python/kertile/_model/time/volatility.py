@@ -49,6 +49,24 @@ class Volatility:
         return 1 + np.einsum("ij,ij->i", states, fades)
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """The variance of the logarithm of the volatility to come, at some of `Timing`'s horizons."""
+
+    horizons: Array
+    variances: Array
+
+    def stretch(self, errors: Array, horizons: Array) -> Array:
+        """Return the factor for each level of a noise whose mean size is 1, once that is in doubt.
+
+        It is that of Student's t, to first order in the variance: the middle narrows, and the tails
+        lengthen.
+        """
+        degrees, squares = settings.DOUBT_DEGREES, (settings.DOUBT_SIZE * errors) ** 2
+        slopes = (degrees + 1) * (1 - degrees / (degrees + squares))
+        return np.exp(np.interp(horizons, self.horizons, self.variances) * (slopes / 2 - 1))
+
+
 def fit_volatility(errors: Array, bounds: Rows) -> Volatility:
     """`errors` are those of one step, over their deviations."""
     usual = np.maximum(errors[:, None] * [-1, 1], 0).mean(axis=0) + common.LEAST_SIZE
