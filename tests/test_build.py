@@ -28,6 +28,7 @@ PYTHON_LAYERS = [
         "metrics",
         "_backtests",
         "_estimators",
+        "_horizons",
         "_rolling",
         "risk",
         "_distribution_plots",

@@ -7,7 +7,8 @@ from kertile._estimators.regressor import ExpectileRegressor, QuantileRegressor
 from kertile._estimators.saved import load
 from kertile._estimators.svr import ExpectileSVR, QuantileSVR
 from kertile._explanation import Explanation
-from kertile._rolling import BacktestResult, backtest
+from kertile._horizons import BacktestResult
+from kertile._rolling import backtest
 from kertile.distribution import Distribution
 
 __all__ = [

@@ -21,8 +21,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from kertile._distribution_plots import axes, density_plot, pit_histogram, worm_plot
 from kertile._explanation_plots import reasons_plot, reasons_summary
+from kertile._horizons import BacktestResult, in_plain_units
 from kertile._parameters import check_levels
-from kertile._rolling import BacktestResult, in_plain_units
 from kertile._types import Table
 from kertile.metrics import quantile_coverage
 

@@ -13,6 +13,7 @@ from kertile._model.location import fit_location
 from kertile._model.model import Model
 from kertile._model.outliers import pull_in_outliers
 from kertile._model.report import Trial
+from kertile._model.settings import PERIODS
 from kertile._model.steps import encode, finish, fit_centred, unwarp_of
 from kertile._model.time.ahead import Within, fit_ahead
 from kertile._types import Array
@@ -61,7 +62,7 @@ def _fit_within(
     # Kernel and centre. Rows that turn out to be in time order are held out by runs.
     centred = fit_centred(table, learn_kernel(table.sample, job), job)
     errors = centred.warp.apply(pulled_in[centred.rows.origins]) - centred.rows.known.estimate.value
-    if is_timeless and (runs := serial_runs(job.validation, data.y, errors)) is not None:
+    if is_timeless and (runs := serial_runs(job.validation, data.y, errors, PERIODS)) is not None:
         job = replace(job, validation=job.validation.by_runs(runs))
         table = replace(table, sample=replace(table.sample, groups=runs, clusters=runs))
         centred = fit_centred(table, learn_kernel(table.sample, job.taking(0)), job.taking(0))

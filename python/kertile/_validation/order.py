@@ -6,15 +6,14 @@ from scipy.stats import rankdata
 from kertile._types import Array, Rows
 from kertile._validation.plan import Validation
 
-RUNS = 40  # Held out in turn: each is long, and yet the others are nearly all the rows.
 _LEAST_RUN = 5  # Rows. Shorter runs would still give one another away.
 _CLEAR = 5.0  # Standard errors, which shuffled rows reach once in millions of tables.
 _LEAST_CORRELATION = 0.2  # Less makes a band too narrow by under 2%.
 _SORTED_SHARE = 0.9  # Of the steps go one way in a table that is sorted by its target, in parts.
 
 
-def serial_runs(validation: Validation, y: Array, errors: Array) -> Rows | None:
-    """Number runs of consecutive rows, if a row's held-out error resembles the next one's."""
+def serial_runs(validation: Validation, y: Array, errors: Array, count: int) -> Rows | None:
+    """Number about `count` runs of rows, if a row's held-out error resembles the next one's."""
     if validation.splits or validation.groups is not None:
         return None
     order = np.argsort(validation.origins)
@@ -24,4 +23,4 @@ def serial_runs(validation: Validation, y: Array, errors: Array) -> Rows | None:
     is_sorted = abs(steps.sum()) >= (2 * _SORTED_SHARE - 1) * np.count_nonzero(steps)
     if is_sorted or correlation < max(_LEAST_CORRELATION, _CLEAR / np.sqrt(len(y))):
         return None
-    return np.argsort(order) // max(len(y) // RUNS, _LEAST_RUN)
+    return np.argsort(order) // max(len(y) // count, _LEAST_RUN)
