@@ -29,13 +29,13 @@ class Effort(NamedTuple):
 EFFORTS = {
     "normal": Effort(
         members=1,
-        schedule=((400, 224, 100, 1), (3000, 256, 240, 2), (9000, 384, 400, 2)),
+        schedule=((300, 224, 45, 1), (1000, 256, 90, 1), (3000, 320, 200, 2), (9000, 384, 380, 2)),
         exact_rows=3000,
         cell_rows=((3000, 1200), (15_000, 750)),
     ),
     "high": Effort(
         members=5,
-        schedule=((400, 256, 120, 1), (3000, 384, 260, 2), (9000, 448, 460, 2)),
+        schedule=((300, 224, 70, 1), (1000, 320, 130, 1), (3000, 384, 260, 2), (9000, 448, 460, 2)),
         exact_rows=10_000,
         cell_rows=((10_000, 2500), (30_000, 1600)),
     ),
@@ -141,16 +141,16 @@ SHAKE = 0.5  # Of the logarithms of the scales, from which a further search star
 MOST_POINT_VALUES = 2**26  # Half a gigabyte, which further searches may fill with their views.
 SEED = 0  # Any will do.
 WIDE_SHARE = 1 / 6  # Blocks from all over, for each of neighbours. They show the long range.
-STEPS = (12, 25, 40)  # Of L-BFGS in each round. More overfit as much as they gain.
+FIRST_STEPS = 12  # Of L-BFGS, which brings the parameters to their order of magnitude.
 OPTIMISER = {"maxcor": 20, "ftol": 1e-4}  # A finer optimum does not lower the test loss.
 FIRST_STEP = 10.0  # The objective is per row, times this, for a first step of the right size.
-DESCENT_RATE = 0.1  # In the priors' units, so that a parameter can cross its prior several times.
+DESCENT_RATE = 0.15  # In the priors' units, so that a parameter can cross its prior several times.
 DESCENT_RAMP = 5  # Steps up to that rate, since the first gradients say little of their noise.
 DESCENT_MEMORIES = (0.8, 0.95)  # Of the gradient and its square. Short, as the steps are few.
 LEAST_SLOPE = 1e-5  # Of the objective. A smaller one is not worth a full step.
 CURVE_INPUTS = 3  # With so few inputs, people look at the curves, and expect smooth ones.
 CLEAR_EVIDENCE = 5.0  # A difference of log likelihoods, needed to keep curves with corners.
-CURVE_BLOCKS = 8  # Enough to tell.
+CURVE_BLOCKS, CURVE_STEPS = 8, (20, 8)  # Of L-BFGS, without corners and with: enough to tell.
 OPTIMISM_ROWS = 4600  # Of so many rows,
 LATE_ROWS = 200  # these wait for the last round: enough to measure optimism to 2%. At most one
 KERNEL_FOLDS = 4  # of this many folds does. On few rows each gets its turn,

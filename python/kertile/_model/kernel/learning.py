@@ -2,15 +2,14 @@
 
 Blocks of rows from all over come first. Then blocks of neighbours in the metric so far show the
 data at their true density. Between rounds, outliers get more noise and categories are fitted anew.
-Where the rows fill more than one block, those rounds take stochastic steps. With a high effort they
-are taken several times, and the kernel is the mean of the results.
+Those rounds take stochastic steps, whose noise keeps the kernel from overfitting. With a high effort
+they are taken several times, and the kernel is the mean of the results.
 
 A kernel that was tuned on a row predicts it too well, even with the row held out. So some rows
 join only the last round, and how much more their errors fall than the others' is that optimism. On
 few rows this measure is too noisy, and each fold is predicted by a kernel learned without it.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,9 +17,9 @@ import numpy as np
 from kertile._model import settings
 from kertile._model.inputs import Sample
 from kertile._model.job import Job
-from kertile._model.kernel.blocks import Pilot
+from kertile._model.kernel.blocks import Pilot, neighbourhoods
 from kertile._model.kernel.parameters import Kernel
-from kertile._model.kernel.schedule import draw_blocks, plan_steps
+from kertile._model.kernel.schedule import Schedule, draw_blocks, plan_steps
 from kertile._model.kernel.search import Search, pool, start_search
 from kertile._model.sampling import evenly
 from kertile._model.warping import TargetWarp, WarpFamily, fit_warp_family
@@ -60,22 +59,14 @@ def _optimism(before: Pilot, after: Pilot, early: Flags, late: Flags) -> float:
     return float(np.clip(1 + (ratio - 1) * early.mean(), 1, settings.MOST_OPTIMISM))
 
 
-def _round(
-    search: Search, rows: Rows, last: bool, job: Job, random: np.random.Generator
-) -> tuple[Callable[[Search], Search], list[Rows]]:
-    """Return a round of learning on these rows, and blocks of its neighbours that share no row."""
-    if len(search.sample) <= settings.BLOCK_ROWS:
-        return lambda start: start.improve([rows], settings.STEPS[1 + last]), [rows]
-    kernel, plan = search.kernel, plan_steps(len(search.sample), job.effort)
+def _draw(
+    search: Search, rows: Rows, plan: Schedule, share: float, job: Job, random: np.random.Generator
+) -> tuple[list[Rows], list[Rows]]:
+    """Return this share of the plan's blocks, from these rows, and some that share no row."""
+    kernel, count = search.kernel, round(share * plan.blocks)
     points = kernel.metric.points(search.sample.inputs[rows]) * kernel.stretch
-    count = round(plan.blocks * (1 - settings.EARLY_SHARE if last else settings.EARLY_SHARE))
-    blocks, near = (
-        [rows[block] for block in found]
-        for found in draw_blocks(
-            points, plan.block_rows, count, job.validation.cluster_size, random
-        )
-    )
-    return lambda start: start.improve_in_turns(blocks, plan.batch), near
+    blocks, near = draw_blocks(points, plan.block_rows, count, job.validation.cluster_size, random)
+    return [rows[block] for block in blocks], [rows[block] for block in near]
 
 
 def _late_rows(sample: Sample, job: Job) -> Flags:
@@ -90,21 +81,23 @@ def _learn_member(
 ) -> tuple[Search, float]:
     """Take the second and the last round. Also return the optimism."""
     clusters, every = search.sample.clusters, np.arange(len(search.sample))
-    learn, blocks = _round(search, early, False, job, random)
-    search = learn(search).with_new_effects()
+    plan = plan_steps(len(every), job.effort)
+    steps, blocks = _draw(search, early, plan, settings.EARLY_SHARE, job, random)
+    search = search.improve_in_turns(steps, plan.batch).with_new_effects()
     seen = np.isin(clusters, clusters[np.concatenate(blocks)])
     job.resources.advance(1 / 2)
 
-    learn, blocks = _round(search, every, True, job, random)
+    steps, blocks = _draw(search, every, plan, 1 - settings.EARLY_SHARE, job, random)
     before, last = search.pilot(blocks), np.isin(every, np.concatenate(blocks))
-    search = learn(replace(search, factors=before.factors))
+    search = replace(search, factors=before.factors).improve_in_turns(steps, plan.batch)
     optimism = _optimism(before, search.pilot(blocks), last & seen, last & ~seen)
     if _is_curve(search.sample):
         # Take the kernel without corners, unless the data clearly speak against it.
-        blocks = blocks[: settings.CURVE_BLOCKS]
-        rounded = replace(search, rounded=True).improve(blocks, settings.STEPS[1])
-        cornered = search.improve(blocks, settings.STEPS[0])
-        search = rounded if rounded.value < cornered.value + settings.CLEAR_EVIDENCE else search
+        blocks = neighbourhoods(search.kernel, search.kernel.metric.points(search.sample.inputs))
+        blocks = [blocks[index] for index in evenly(len(blocks), settings.CURVE_BLOCKS)]
+        rounded = replace(search, rounded=True).improve(blocks, settings.CURVE_STEPS[0])
+        cornered = search.improve(blocks, settings.CURVE_STEPS[1])
+        search = rounded if rounded.value < cornered.value + settings.CLEAR_EVIDENCE else cornered
     job.resources.advance(1 / 2)
     return search, optimism
 

@@ -145,16 +145,16 @@ class Kernel:
     group: float  # The variance of the noise that the rows of a group have in common.
     noise: Noise
     skew: float  # Of the target's warp.
-    rounded: bool  # A second Matérn term takes the Manhattan one's place.
+    rounded: bool  # A second Matérn term, without thresholds, takes the Manhattan one's place.
 
 
-def _make_metric(structure: Structure, parameters: Parameters) -> Metric:
+def _make_metric(structure: Structure, parameters: Parameters, rounded: bool) -> Metric:
     segments, count, mixes = structure.segments, len(structure.slopes), structure.mixes
     zooms = parameters.zooms[:-1] + [kind.zoom for kind in structure.curved]
     scales = np.exp(parameters.scales + zooms[:, None])
     scales *= settings.START_DISTANCE / np.where(mixes, np.sqrt(count), count)[:, None]
     steepness = np.sum(parameters.bends[:, :, segments.owners] * segments.waves, axis=1)
-    steepness[~mixes] += parameters.steepness
+    steepness[~mixes] += parameters.steepness * (not rounded)
     rises = segments.lengths * np.exp(steepness)
     heights = rises.cumsum(axis=1) - rises
     mix = np.zeros((len(mixes), *parameters.mix.shape[1:]))
@@ -174,7 +174,7 @@ def _make_metric(structure: Structure, parameters: Parameters) -> Metric:
 
 def make_kernel(layout: Layout, parameters: Parameters, rounded: bool) -> Kernel:
     structure, count = layout.structure, len(layout.structure.slopes)
-    metric, curved = _make_metric(structure, parameters), structure.curved
+    metric, curved = _make_metric(structure, parameters, rounded), structure.curved
     starts = [*(kind.amplitude for kind in curved), settings.LOG_GROUP_AMPLITUDE]
     *sizes, group = np.exp(parameters.amplitudes + starts).tolist()
     starts = [settings.LOG_LABEL_AMPLITUDES[0]] * len(curved) + [settings.LOG_LABEL_AMPLITUDES[1]]
@@ -219,5 +219,5 @@ def kernel_slopes(
         "linear": by_metric.linear,
         "rawness": by_metric.rawness,
         "mix": by_metric.mix[mixes],
-        "steepness": by_metric.rises[~mixes],
+        "steepness": by_metric.rises[~mixes] * (not kernel.rounded),
     }

@@ -127,5 +127,5 @@ def start_search(sample: Sample, rows: Rows, warps: WarpFamily, threads: int) ->
     left = (targets - effects.without_own_row().mean)[rows]
     vector = first_vector(layout, line, sample.inputs.bounded[rows], left)
     search = Search(sample, layout, warps, threads, vector, effects, np.ones(len(sample)))
-    search = search.improve(deal(rows, settings.FIRST_BLOCK_ROWS), settings.STEPS[0])
+    search = search.improve(deal(rows, settings.FIRST_BLOCK_ROWS), settings.FIRST_STEPS)
     return search.with_new_effects()

@@ -92,8 +92,9 @@ def guess_structure(sample: Sample, line: Line, warps: WarpFamily) -> Structure:
     targets, skews = warps.member(skew).apply(sample.y), (-reach, reach)
     if not skew and line.left < settings.LINE_SHARE:
         skews = skew, skew  # A warp would bend the line. Any other start is only a guess.
-    # A curve is to be smooth, and among many inputs no two rows are near.
+    # A curve is to be smooth, and among few rows or many inputs no two rows are near.
     has_fine = settings.CURVE_INPUTS < inputs.bounded.shape[1] <= settings.MOST_MIXED
+    has_fine &= len(sample) >= settings.FEW_ROWS
     return Structure(
         curved=(settings.SMOOTH, settings.ROUGH, settings.FINE)[: 2 + has_fine],
         segments=fit_segments(inputs.bounded[evenly(len(sample), settings.SUMMARY_ROWS)]),

@@ -53,7 +53,7 @@ def fit_no_centre(table: Encoded, trend: Trend, left: Sample, job: Job) -> Centr
     """Return a centre that is 0 everywhere: a kernel without amplitudes, on a few rows."""
     layout = lay_out(guess_structure(left, Line(0.0, 1.0, 1.0, False), UNWARPED))
     flat = layout.unpack(np.zeros(len(layout.units)))
-    flat.amplitudes[:] = flat.label_amplitudes[:] = flat.zooms[2] = _NOTHING
+    flat.amplitudes[:] = flat.label_amplitudes[:] = flat.zooms[-1] = _NOTHING
     flat.noise[:] = -common.LOG_NOISE  # The trend leaves a deviation of 1.
     zeros = np.zeros(len(left))
     learned = Learned(make_kernel(layout, flat, False), UNWARPED.member(0.0), 1.0, zeros)
