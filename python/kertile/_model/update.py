@@ -88,6 +88,9 @@ def _update(before: Stages, data: TrainingData, question: Question, resources: R
     variance = estimate.variance + unforeseen
     factors, excess = _judge(errors - shift.mean, variance + shift.variance, noise)
 
+    # The error of a row whose category is hardly known says little of the noise.
+    rows = replace(rows, is_complete=rows.is_complete & (shift.variance < noise))
+
     # Effects, and the centre on what they leave.
     own = noise * factors / rows.weights
     effects, shift = update_effects(stages.effects, labels, errors, own + variance)
