@@ -84,6 +84,7 @@ def _learn_member(
     plan = plan_steps(len(every), job.effort)
     steps, blocks = _draw(search, early, plan, settings.EARLY_SHARE, job, random)
     search = search.improve_in_turns(steps, plan.batch).with_new_effects()
+    search = search.without_idle_term(blocks[: settings.TRIAL_BLOCKS])
     seen = np.isin(clusters, clusters[np.concatenate(blocks)])
     job.resources.advance(1 / 2)
 
@@ -94,7 +95,7 @@ def _learn_member(
     if _is_curve(search.sample):
         # Take the kernel without corners, unless the data clearly speak against it.
         blocks = neighbourhoods(search.kernel, search.kernel.metric.points(search.sample.inputs))
-        blocks = [blocks[index] for index in evenly(len(blocks), settings.CURVE_BLOCKS)]
+        blocks = [blocks[index] for index in evenly(len(blocks), settings.TRIAL_BLOCKS)]
         rounded = replace(search, rounded=True).improve(blocks, settings.CURVE_STEPS[0])
         cornered = search.improve(blocks, settings.CURVE_STEPS[1])
         search = rounded if rounded.value < cornered.value + settings.CLEAR_EVIDENCE else cornered

@@ -31,21 +31,30 @@ class Parameters(NamedTuple):
     steepness: Array  # For each of the others, and each segment of each input.
 
 
+_BY_TERM = ("scales", "tilts", "bends", "mix", "steepness")  # On their first axis,
+_THEN_SHARED = ("amplitudes", "label_amplitudes", "zooms")  # and on their last, before one more.
+
+
 def mean_kernel(members: list[Parameters]) -> Parameters:
     """Lay the members' curved terms end to end, and average what all terms share."""
-    stack = Parameters(*map(np.array, zip(*members, strict=True)))
-    mean, share = Parameters(*(part.mean(axis=0) for part in stack)), np.log(len(members))
+    mean = {}
+    for name, parts in zip(Parameters._fields, zip(*members, strict=True), strict=True):
+        if name in _BY_TERM:
+            mean[name] = np.concatenate(parts)
+        elif name in _THEN_SHARED:
+            own = [part[..., :-1] - (name != "zooms") * np.log(len(parts)) for part in parts]
+            mean[name] = np.hstack([*own, np.mean([part[..., -1:] for part in parts], axis=0)])
+        else:
+            mean[name] = np.mean(parts, axis=0)
+    return Parameters(**mean)
 
-    def join(parts: Array, shift: float) -> Array:
-        """On the last axis are the curved terms, and then one thing that is shared."""
-        return np.concatenate([*(parts[..., :-1] + shift), parts[..., -1:].mean(axis=0)], axis=-1)
 
-    own = ("scales", "tilts", "bends", "mix", "steepness")
-    return mean._replace(
-        amplitudes=join(stack.amplitudes, -share),
-        label_amplitudes=join(stack.label_amplitudes, -share),
-        zooms=join(stack.zooms, 0),
-        **{name: np.concatenate(getattr(stack, name)) for name in own},
+def without_last_term(parameters: Parameters) -> Parameters:
+    """It is one that mixes its inputs."""
+    fields = parameters._asdict()
+    return parameters._replace(
+        **{name: fields[name][:-1] for name in _BY_TERM if name != "steepness"},
+        **{name: np.delete(fields[name], -2, axis=-1) for name in _THEN_SHARED},
     )
 
 
@@ -61,6 +70,7 @@ class Structure:
     rows: int
     skew: float  # Where it starts,
     skews: tuple[float, float]  # and how far it may go.
+    signal: float = 1.0  # The share of the variance that is not noise, once that is known.
 
     @property
     def mixes(self) -> Flags:
@@ -118,9 +128,10 @@ def lay_out(structure: Structure) -> Layout:
     low[places["rawness"]] = 0
     trust = min(1, np.sqrt(structure.rows / count / settings.ROWS_A_SHAPE))
     # The tilts' prior is that of their sum, or the envelope would swing wider with each input.
-    for name, factor in ("noise_slopes", trust), ("bends", trust), ("tilts", trust / count**0.5):
-        deviation[places[name]] *= factor
-        units[places[name]] *= factor
+    factors = {"noise_slopes": 1, "bends": structure.signal, "tilts": count**-0.5}
+    for name, factor in factors.items():
+        deviation[places[name]] *= trust * factor
+        units[places[name]] *= trust * factor
     precision, bounds = (units / deviation) ** 2, Bounds(low / units, high / units)
     return Layout(structure, list(shapes), ends, units, precision, bounds)
 

@@ -11,7 +11,15 @@ from kertile._model.inputs import Sample
 from kertile._model.kernel.blocks import Pilot, fit_pilot, neighbourhoods, refit_effects
 from kertile._model.kernel.descent import descend
 from kertile._model.kernel.objective import Objective
-from kertile._model.kernel.parameters import Kernel, Layout, lay_out, make_kernel, mean_kernel
+from kertile._model.kernel.parameters import (
+    Kernel,
+    Layout,
+    Parameters,
+    lay_out,
+    make_kernel,
+    mean_kernel,
+    without_last_term,
+)
 from kertile._model.kernel.start import first_effects, first_vector, fit_line, guess_structure
 from kertile._model.sampling import block_bounds, deal, evenly
 from kertile._model.warping import TargetWarp, WarpFamily
@@ -61,7 +69,7 @@ class Search:
             skew_precision=cost,
             threads=self.threads,
             rounded=self.rounded,
-            emphasis=settings.EMPHASIS if among else 0.0,
+            emphasis=settings.EMPHASIS * min(among / settings.EMPHASIS_ROWS, 1),
         )
 
     def improve(self, blocks: list[Rows], steps: int) -> "Search":
@@ -81,8 +89,33 @@ class Search:
         """Start elsewhere, so as to end at another of the many kernels that fit as well."""
         moved = self.layout.unpack(self.vector)
         moved.scales[:] += settings.SHAKE * random.normal(size=moved.scales.shape)
-        bounds = self.layout.bounds
-        return replace(self, vector=np.clip(self.layout.pack(moved), bounds.lb, bounds.ub))
+        return self.at(self.layout, moved)
+
+    def at(self, layout: Layout, parameters: Parameters) -> "Search":
+        vector = np.clip(layout.pack(parameters), layout.bounds.lb, layout.bounds.ub)
+        return replace(self, layout=layout, vector=vector)
+
+    def with_known_signal(self) -> "Search":
+        """Narrow the prior of the bends as far as noise would shape them."""
+        signal = max(1 - np.exp(self.kernel.noise.level), settings.LEAST_SIGNAL)
+        layout = lay_out(replace(self.layout.structure, signal=signal))
+        return self.at(layout, self.layout.unpack(self.vector))
+
+    def without_idle_term(self, blocks: list[Rows]) -> "Search":
+        """Drop the fine term if noise does as well. It would cost time, and roughen the centre."""
+        structure, parameters = self.layout.structure, self.layout.unpack(self.vector)
+        if structure.curved[-1] != settings.FINE:
+            return self
+        size = parameters.amplitudes[-2] + settings.FINE.amplitude - settings.LOG_NOISE
+        noise = np.logaddexp(parameters.noise, size + np.log(settings.FINE_NOISE))
+        layout = lay_out(replace(structure, curved=structure.curved[:-1]))
+        without = self.at(layout, without_last_term(parameters)._replace(noise=noise))
+        objectives = (each._objective(blocks) for each in (self, without))
+        kept, dropped = (
+            objective(each.vector)[0] / objective.unit
+            for each, objective in zip((self, without), objectives, strict=True)
+        )
+        return without if dropped < kept + settings.FINE_EVIDENCE else self
 
     def pilot(self, blocks: list[Rows] | None = None) -> Pilot:
         """Fit these blocks, or else all rows by their neighbourhoods."""
@@ -112,7 +145,12 @@ def pool(searches: list[Search]) -> Search:
     """Return the mean of their kernels, which has all their curved terms."""
     first = searches[0]
     structure = first.layout.structure
-    layout = lay_out(replace(structure, curved=structure.curved * len(searches)))
+    layout = lay_out(
+        replace(
+            structure,
+            curved=tuple(kind for each in searches for kind in each.layout.structure.curved),
+        )
+    )
     mean = mean_kernel([search.layout.unpack(search.vector) for search in searches])
     return replace(first, layout=layout, vector=layout.pack(mean))
 
@@ -128,4 +166,4 @@ def start_search(sample: Sample, rows: Rows, warps: WarpFamily, threads: int) ->
     vector = first_vector(layout, line, sample.inputs.bounded[rows], left)
     search = Search(sample, layout, warps, threads, vector, effects, np.ones(len(sample)))
     search = search.improve(deal(rows, settings.FIRST_BLOCK_ROWS), settings.FIRST_STEPS)
-    return search.with_new_effects()
+    return search.with_known_signal().with_new_effects()
