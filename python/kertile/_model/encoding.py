@@ -1,6 +1,6 @@
 """Turns columns of numbers, category codes and times into complete numeric features."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from kertile._inputs.columns import MISSING, Kind
 from kertile._inputs.data import TrainingData
 from kertile._inputs.scaling import inlier_bounds, varies
 from kertile._model import settings
+from kertile._model.radii import Radii, find_radii, no_radii
 from kertile._types import Array, Flags, Rows
 from kertile._validation.plan import is_nested
 
@@ -76,11 +77,19 @@ class Encoding:
     owners: Rows  # The column of each of those,
     flags: Flags  # and whether it only says that the column is missing.
     labelled: Rows  # The columns whose categories are random effects.
+    radii: Radii = field(default_factory=no_radii)  # Of the kept features, which they follow.
+
+    @property
+    def partners(self) -> Rows:
+        """As `owners`, but a radius has the column of its second feature."""
+        seconds = self.owners[self.radii.features[1]]
+        return np.r_[self.owners[: len(self.owners) - len(seconds)], seconds]
 
     def apply(self, X: Array) -> Array:
         pairs = zip(self.columns, X.T, strict=True)
         features = [feature for column, values in pairs for feature in column.encode(values, X)]
-        return np.array(features, dtype=float)[self.kept].T
+        table = np.array(features, dtype=float)[self.kept]
+        return (np.vstack([table, self.radii.apply(table)]) if self.radii.units.size else table).T
 
     def known(self, X: Array, index: int) -> Flags:
         """Say which rows have a number in this column."""
@@ -90,9 +99,10 @@ class Encoding:
 
     def states(self, X: Array, features: Rows) -> Rows:
         """Return what each row tells of these features."""
-        owners = self.owners[features]
+        owners = np.r_[self.owners[features], self.partners[features]]
         found = {owner: self.columns[owner].states(X[:, owner]) for owner in set(owners)}
-        states = np.array([found[owner] for owner in owners], np.intp).reshape(-1, len(X))
+        both = np.array([found[owner] for owner in owners], np.intp)
+        states = both.reshape(2, len(features), len(X)).max(axis=0)
         return states.T * ~self.flags[features]
 
 
@@ -185,8 +195,16 @@ def fit_encoding(data: TrainingData, kinds: list[Kind], time: int | None) -> tup
     kept = varies(table.min(axis=1), table.max(axis=1))
     # A kernel needs a coordinate, even a constant.
     kept[0] |= (bool(labelled) or time is not None) and not kept.any()
-    is_flag = np.isin(np.arange(len(table)), flags)
+    table, is_flag = table[kept], np.isin(np.flatnonzero(kept), flags)
+    owned = np.array(owners)[kept]
+    is_number = np.equal(kinds, "number")[owned] & ~is_flag & (owned != time)
+    radii = find_radii(table, np.flatnonzero(is_number), data.y)
     encoding = Encoding(
-        columns, kept, np.array(owners)[kept], is_flag[kept], np.array(labelled, np.intp)
+        columns=columns,
+        kept=kept,
+        owners=np.r_[owned, owned[radii.features[0]]],
+        flags=np.r_[is_flag, is_flag[radii.features[0]]],
+        labelled=np.array(labelled, np.intp),
+        radii=radii,
     )
-    return encoding, table[kept].T
+    return encoding, np.vstack([table, radii.apply(table)]).T

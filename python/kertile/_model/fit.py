@@ -73,7 +73,8 @@ def _fit_within(
     trial, bounds = finish(table, centred, rows, location, None, job)
 
     importances, encoding = np.zeros(len(kinds)), table.input_map.encoding
-    np.add.at(importances, encoding.owners, centred.shares)
+    for columns in encoding.owners, encoding.partners:
+        np.add.at(importances, columns, centred.shares / 2)
     importances[encoding.labelled] += centred.label_shares + centred.effects.priors()
     within = Within(trial, pulled_in, centred.learned.kernel.skew)
     return within, importances / importances.sum(), bounds
