@@ -36,7 +36,9 @@ def main() -> None:
         X, y = data.read_set(options.data, name)
         cut, found = 2 * len(y) // 3, []
         for seed in range(options.seeds):
-            model = ExpectileRegressor(effort=options.effort, n_jobs=options.threads, random_state=seed)
+            model = ExpectileRegressor(
+                effort=options.effort, n_jobs=options.threads, random_state=seed
+            )
             start = time.perf_counter()
             model.fit(X[:cut], y[:cut])
             seconds = time.perf_counter() - start
@@ -46,7 +48,9 @@ def main() -> None:
         print_row(name, cut, f"{found[0]:.6g}", ratio, f"{seconds:.1f}", f"{moved:.2%}")
     print()
     for method, theirs in published.loc[list(errors)].items():
-        print(f"geometric mean over {method}: {data.geometric_mean(pd.Series(errors) / theirs):.3f}")
+        print(
+            f"geometric mean over {method}: {data.geometric_mean(pd.Series(errors) / theirs):.3f}"
+        )
 
 
 if __name__ == "__main__":

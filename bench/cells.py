@@ -21,7 +21,10 @@ def main() -> None:
         by_cells = [our_loss(split, loss, threads=2) for loss in data.LOSSES]
         with patch.dict(EFFORTS, normal=EFFORTS["normal"]._replace(exact_rows=rows)):
             exact = [our_loss(split, loss, threads=2) for loss in data.LOSSES]
-        ratios = (cells / whole if whole else f"{cells:.2g} over 0" for cells, whole in zip(by_cells, exact, strict=True))
+        ratios = (
+            cells / whole if whole else f"{cells:.2g} over 0"
+            for cells, whole in zip(by_cells, exact, strict=True)
+        )
         print_row(split.name, rows, *ratios)
 
 

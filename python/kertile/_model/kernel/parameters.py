@@ -128,7 +128,7 @@ def lay_out(structure: Structure) -> Layout:
     low[places["rawness"]] = 0
     trust = min(1, np.sqrt(structure.rows / count / settings.ROWS_A_SHAPE))
     # The tilts' prior is that of their sum, or the envelope would swing wider with each input.
-    factors = {"noise_slopes": 1, "bends": structure.signal, "tilts": count**-0.5}
+    factors = {"noise_slopes": 1, "bends": structure.signal**2, "tilts": count**-0.5}
     for name, factor in factors.items():
         deviation[places[name]] *= trust * factor
         units[places[name]] *= trust * factor

@@ -62,7 +62,7 @@ LEAST_FORECASTS, MOST_FORECASTS = 1500, 20_000  # Few rows are forecast from sev
 STRETCHES = 3  # Of time, on which the band's shapes are validated,
 SHAPE_ROWS = 430  # if each then has 100 rows. Forecasts of fewer only repeat their errors.
 FORECAST_WINDOWS = 0.3  # Forecasts over this much are worth one error: half of those made.
-USUAL_GROWTH, GROWTH_PRIOR = 1.2, 0.4  # The future holds breaks that the past did not.
+USUAL_GROWTH, GROWTH_PRIOR = 1.16, 0.4  # The future holds breaks that the past did not.
 TIME_FREEDOM = 10  # Twice the amplitudes that a series fits, which flatter its forecasts.
 
 # The volatility.
