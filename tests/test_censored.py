@@ -119,6 +119,8 @@ def test_levels_beyond_a_limit_are_said_to_be_unidentified(claims):
         model.predict(X, [0.5, 0.995])
     with pytest.warns(UnidentifiedWarning, match=r"quantile at 0\.95"):
         model.predict_interval(X)
+    with pytest.warns(UnidentifiedWarning, match=r"2 of 2 rows.*quantile at 0\.99"):
+        model.explain(X[:2], (0.5, 0.99))
     assert "targets were censored" in model.summary() and "covers" not in model.summary()
 
 
@@ -164,12 +166,23 @@ def test_order_and_copies_change_nothing(small):
     assert fit(X[rows], y[rows], censored[rows]).predict(X) == pytest.approx(model.predict(X))
 
 
-@pytest.mark.parametrize("kind", [QuantileRegressor, ExpectileRegressor])
-def test_with_a_monotone_constraint(small, kind):
+@pytest.mark.parametrize(
+    ("kind", "effort"), [(QuantileRegressor, "high"), (ExpectileRegressor, "normal")]
+)
+def test_with_a_constraint_reasons_and_saving(small, kind, effort, tmp_path):
     _, X, y, censored = small
-    model = kind(LEVELS, monotonic_cst=[0, 1, 0], n_jobs=1).fit(X, y, censored=censored)
-    assert np.all(model.predict(X + np.array([0, 0.1, 0])) >= model.predict(X))
-    assert np.median(model.identified_level(X)) > 0.5 and "never fall" in model.summary()
+    model = kind(LEVELS, monotonic_cst=[0, 1, 0], effort=effort, n_jobs=1)
+    model.fit(X, y, censored=censored).save(tmp_path / "model")
+    loaded = kertile.load(tmp_path / "model")
+    found = loaded.predict(X)
+    assert np.array_equal(found, model.predict(X))
+    assert np.all(loaded.predict(X + np.array([0, 0.1, 0])) >= found)
+    truth = np.exp(np.sin(5 * X[:, 0]) + X[:, 1])
+    assert np.median(found[:, 2] / truth) == pytest.approx(1, abs=0.2)
+    assert np.median(loaded.identified_level(X)) > 0.5
+    assert "never fall" in loaded.summary() and "before the" not in loaded.summary()
+    reasons = loaded.explain(X[:3], 0.25)
+    assert reasons.base_values + reasons.values.sum(axis=1) == pytest.approx(found[:3, 1])
 
 
 def test_several_targets_have_flags_of_their_own(small):

@@ -115,7 +115,7 @@ class SummarisedRegressor(SummaryMixin, UpdatingEstimator):
                 ),
             ]
         sections += [
-            *self._constraints(),
+            *self._constraints("The figures are from before the constraints."),
             self._holding(report, report.held_out),
             *self._tables(report.held_out, report.levels),
         ]
@@ -153,7 +153,7 @@ class SummarisedRegressor(SummaryMixin, UpdatingEstimator):
             rows += [[f"({len(rest):,} more)", name, "", worth]] if rest else []
         return table(rows, texts=2)
 
-    def _constraints(self) -> list[str]:
+    def _constraints(self, *remarks: str) -> list[str]:
         if (monotone := self._model_.monotone) is None:
             return []
         columns, signs = monotone.constrained.columns, monotone.constrained.signs
@@ -167,7 +167,7 @@ class SummarisedRegressor(SummaryMixin, UpdatingEstimator):
                 *ways,
                 f"That moves the median by {monotone.misfit:.2f} deviations of the noise.",
                 "Above about 0.5, the data object to a constraint.",
-                "The figures are from before the constraints.",
+                *remarks,
             )
         ]
 

@@ -131,7 +131,7 @@ class _HeldOutScale(Scale):
         return found
 
 
-def _predict(trial: Trial, some: Rows) -> Law:
+def held_out_law(trial: Trial, some: Rows) -> Law:
     """Return these rows' law in y's units, from a centre and a scale that have not seen them.
 
     The widening that is meant for new rows is undone too, and the loss grows by it instead.
@@ -157,7 +157,7 @@ def _judge(
     some = evenly(count, max(_LEAST_SAMPLE, int(_SAMPLE_SHARE * count)))
     rows, unit = trial.rows[some], float(trial.stages.target_scaling.scale)
     y, weights = data.y[rows.origins] / unit, data.weights[rows.origins]
-    predictions = whole.read(_predict(trial, some), clip, question) / unit
+    predictions = whole.read(held_out_law(trial, some), clip, question) / unit
     parts, horizons = [np.arange(len(y))], np.zeros(len(y))
     if timeline := trial.stages.timeline:
         times, step = data.X[:, timeline.column], timeline.layers.layers[0].process.clock.step

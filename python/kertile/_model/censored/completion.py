@@ -24,7 +24,7 @@ from kertile._model.censored.regression import LOGISTIC_UNIT, Scores, fit_regres
 from kertile._model.fit import Fitted
 from kertile._model.job import Job, whole_question
 from kertile._model.piles import with_lattice
-from kertile._model.report import _predict as held_out_law
+from kertile._model.report import held_out_law
 from kertile._model.sampling import evenly
 from kertile._model.support import find_atoms
 from kertile._model.weights import counting_weights
@@ -36,17 +36,18 @@ Fit = Callable[[TrainingData, list[Kind], int | None, tuple[float, float], Job],
 
 
 class _Priors(NamedTuple):
-    """The deviations of the regression's coefficients."""
+    """The deviations of the regression's coefficients, and what is known of the scores' shape."""
 
     constant: float
     prediction: float  # In the location,
     inputs: float  # as is this.
     scale: float
+    has_tail: bool
 
 
 ROUNDS = 3  # The error has settled by then.
-_START_PRIORS = _Priors(5.0, 1.0, 0.3, 0.1)  # The exact targets alone can be far off,
-_LATER_PRIORS = _Priors(1.0, 0.1, 0.04, 0.02)  # and later there is little left to put right.
+_START_PRIORS = _Priors(5.0, 1.0, 0.3, 0.1, False)  # The exact targets alone can be far off,
+_LATER_PRIORS = _Priors(1.0, 0.1, 0.04, 0.02, True)  # and later there is little left to put right.
 _POWERS = (0.0, 0.5)  # Of positive targets, which the start tries beside the targets themselves.
 _MOST_INPUTS = 12  # The most relevant. The prediction speaks for the others,
 _PREDICTION_SHARE = 0.3  # and has this relevance beside them.
@@ -131,7 +132,7 @@ class _Rounds:
         fitted = scores[rows]
         regression = fit_regression(fitted, deviations)
         stretch = float(fitted.weights @ (log_slopes[rows] * ~fitted.censored))
-        drawn = regression.draw(fitted, scores[self.censored], guess.shares)
+        drawn = regression.draw(fitted, scores[self.censored], guess.shares, priors.has_tail)
         return regression.log_likelihood(fitted) + stretch, drawn
 
     def _guess(self, y: Array, rows: Rows) -> _Guess:

@@ -45,10 +45,16 @@ class Regression:
         densities = ~scores.censored * (log_expit(errors) - np.log(scale))
         return float(scores.weights @ (log_expit(-errors) + densities))
 
-    def draw(self, fitted: Scores, bounds: Scores, shares: Array) -> Array:
-        """Return what these shares of each row's law exceed, of its part above the row's bound."""
+    def draw(self, fitted: Scores, bounds: Scores, shares: Array, has_tail: bool) -> Array:
+        """Return what these shares of each row's law exceed, of its part above the row's bound.
+
+        Scores that come through a law which `has_tail` are not stretched where the data end. The
+        last slope rests on few rows, and its luck would compound in that tail from round to round.
+        """
         errors, scale = self.standardise(bounds)
         own, normal = self._shape(fitted)
+        if has_tail:
+            own, normal = np.r_[own, own[-1] + LOGISTIC_UNIT], np.r_[normal, normal[-1] + 1]
         beyond = log_ndtr(-make_interp_spline(own, normal, 1)(errors)) + np.log(shares)
         drawn = make_interp_spline(normal, own, 1)(-ndtri_exp(beyond))
         return bounds.values + scale * np.maximum(drawn - errors, 0)
