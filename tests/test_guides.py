@@ -75,8 +75,8 @@ def test_explaining():
 def test_survival(monkeypatch):
     monkeypatch.chdir(DOCS / "guides")
     guide = run("guides/survival.md")
-    assert guide.three_years.mean() == pytest.approx(0.64, abs=0.04)  # Kaplan and Meier's.
-    assert np.corrcoef(guide.three_years, guide.X_test.pnodes)[0, 1] < -0.4
+    assert guide.five_years.mean() == pytest.approx(0.70, abs=0.04)  # Kaplan and Meier's.
+    assert np.corrcoef(guide.five_years, guide.X_test.bilirubin)[0, 1] < -0.4
     assert 0.3 < guide.is_known.mean() < 0.95 and guide.median.max() < guide.days.max()
     assert guide.saved > 0.03 and np.all(guide.losses > 0)
 
