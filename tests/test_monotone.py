@@ -11,7 +11,6 @@ from sklearn.base import clone
 import kertile
 from kertile import ExpectileRegressor, QuantileRegressor, metrics
 from kertile._curves import Curves
-from kertile._model.monotone.ordered import PatternedCurves
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 SIGNS = {"a": 1, "b": -1, "count": 1}
@@ -126,7 +125,7 @@ def test_curves_of_one_pattern_keep_the_order_of_their_knots():
     low = random.exponential(size=(200, 7)).cumsum(axis=1)
     high, scores = np.sort(low + random.exponential(size=low.shape)), np.linspace(-5, 5, 99)[None]
     assert np.any(Curves(levels, high).at(scores) < Curves(levels, low).at(scores))
-    below, above = (PatternedCurves(levels, knots, low[0]) for knots in (low, high))
+    below, above = (Curves(levels, knots, low[0]) for knots in (low, high))
     assert np.all(above.at(scores) >= below.at(scores))
     assert np.allclose(below.invert(below.at(scores))[0], scores)
     assert np.allclose(below.at(ndtri(levels)[None]), low)
@@ -155,6 +154,23 @@ def test_a_true_constraint_does_not_raise_the_loss(estimator):
         )
         ratios.append(bound / free)
     assert np.mean(ratios) < 1 and max(ratios) < 1.02
+
+
+def test_it_follows_the_free_model_on_a_designed_table_with_almost_no_noise():
+    """Twenty designs are each tried at 14 speeds, and the model must tell them apart."""
+    random = np.random.default_rng(0)
+    designs, speeds = random.random((20, 4)).repeat(14, axis=0), np.tile(np.linspace(0, 1, 14), 20)
+    drag = speeds * (5 + designs[:, 0]) + np.sin(5 * speeds + 4 * designs[:, 1]) * designs[:, 2] / 2
+    X, y = np.c_[designs, speeds], np.exp(drag + 0.01 * random.normal(size=280))
+    train, test = np.split(random.permutation(280), [190])
+    free, bound = (
+        QuantileRegressor(monotonic_cst=signs, n_jobs=1)
+        .fit(X[train], y[train])
+        .predict(X[test], LEVELS)
+        for signs in (None, [0, 0, 0, 0, 1])
+    )
+    misfit = (bound - free)[:, 2] / np.ptp(free, axis=1)
+    assert np.sqrt(np.mean(misfit**2)) < 0.15
 
 
 def test_a_false_constraint_gives_a_flat_band_that_still_covers():

@@ -64,10 +64,19 @@ def normal_density(scores: Array) -> Array:
 
 @dataclass(frozen=True)
 class Curves:
-    """Arguments and results have a row for each curve. An argument may have one row for all."""
+    """Arguments and results have a row for each curve. An argument may have one row for all.
+
+    A curve takes its slopes and its tails from its own knots, so raising one knot can lower it
+    somewhere. If all take them from the knots of one `pattern`, higher knots give a higher curve.
+    """
 
     levels: Array
     knots: Array
+    pattern: Array | None = None
+
+    @property
+    def _shaping(self) -> Array:
+        return self.knots if self.pattern is None else self.pattern[None]
 
     def at(self, scores: Array) -> Array:
         """Return the values at the levels with these normal scores."""
@@ -107,21 +116,25 @@ class Curves:
 
     def tail(self, sign: int) -> Tail:
         """Return each curve's lower tail for a sign of -1, or its upper one for 1."""
-        inner, middle, outer = self.knots[:, ::sign][:, -3:].T
+        inner, middle, outer = self._shaping[:, ::sign][:, -3:].T
         beyond = self.levels[:2] if sign < 0 else 1 - self.levels[:-3:-1]
         step, last = np.log(beyond[1] / beyond[0]), np.abs(outer - middle)
         growth = np.maximum(_ratio(last, np.abs(middle - inner)), 1)
         shape = np.clip(np.log(growth) / step, _LEAST_SHAPE, HEAVIEST_SHAPE)
-        return Tail(sign, outer, last / (step * exprel(-shape * step)), shape, beyond[0])
+        start, scale = self.knots[:, ::sign][:, -1], last / (step * exprel(-shape * step))
+        start, scale, shape = np.broadcast_arrays(start, scale, shape)
+        return Tail(sign, start, scale, shape, beyond[0])
 
     def _tail_of(self, sign: int, is_beyond: Flags) -> Tail:
         tail, rows = self.tail(sign), np.nonzero(is_beyond)[0]
         return Tail(sign, tail.start[rows], tail.scale[rows], tail.shape[rows], tail.share)
 
     def _pieces(self, grid: Array, places: Rows) -> _Pieces:
-        rises = np.diff(self.knots, axis=1)
+        rises = np.diff(self._shaping, axis=1)
         slopes, (a, b) = rises / np.diff(grid), np.ones((2, *rises.shape))
         across = (rises[:, :-1] + rises[:, 1:]) / (grid[2:] - grid[:-2])
         a[:, 1:], b[:, :-1] = _ratio(slopes[:, :-1], across), _ratio(slopes[:, 1:], across)
-        flat = places + rises.shape[1] * np.arange(len(rises))[:, None]
-        return _Pieces(*(part.take(flat) for part in (self.knots[:, :-1], rises, a, b)))
+        shaped = places + rises.shape[1] * np.arange(len(rises))[:, None]
+        own = places + len(grid) * np.arange(len(self.knots))[:, None]
+        start = self.knots.take(own)
+        return _Pieces(start, self.knots.take(own + 1) - start, a.take(shaped), b.take(shaped))

@@ -50,7 +50,7 @@ class Distribution:
             raise IndexError("A Distribution has one axis, that of its rows.")
         if isinstance(picked, np.ndarray) and not picked.size:
             picked = slice(0)
-        curves = Curves(self._curves.levels, self._curves.knots[picked])
+        curves = replace(self._curves, knots=self._curves.knots[picked])
         return replace(self, _curves=curves, _chances=self._chances[picked])
 
     def __repr__(self) -> str:

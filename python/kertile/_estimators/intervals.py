@@ -11,7 +11,6 @@ from kertile._estimators.base import LevelEstimator
 from kertile._estimators.fitted_levels import FittedLevels, central_pairs, find_coverage
 from kertile._estimators.targets import draft_of, per_target
 from kertile._inputs.data import TrainingData, check_column
-from kertile._model.monotone.ordered import OrderedDistribution
 from kertile._parameters import check_probability, is_integer, refuse
 from kertile._types import Array, Table
 from kertile.distribution import Distribution
@@ -23,7 +22,7 @@ _MOST_BATCHES = 64  # Of the latest rows from `partial_fit`, each of which slows
 class Batch:
     """Rows, and what the model predicted before it had seen them."""
 
-    predicted: Distribution | OrderedDistribution | FittedLevels
+    predicted: Distribution | FittedLevels
     y: Array
     groups: Array
 

@@ -19,7 +19,6 @@ from kertile._model.job import Question
 from kertile._model.kernel.metric import Metric
 from kertile._model.location import Known, Timing, timeless
 from kertile._model.monotone.layer import Monotone
-from kertile._model.monotone.ordered import OrderedDistribution, PatternedCurves
 from kertile._model.novelty import Novelty
 from kertile._model.piles import with_lattice
 from kertile._model.time.timeline import Timeline
@@ -188,12 +187,8 @@ class Model:
         """Of expectiles, its `quantile` is the curve through them, and the rest means nothing."""
         atoms = self._body_atoms
         atoms = atoms[atoms.searchsorted(bounds[0]) : atoms.searchsorted(bounds[1], "right")]
-        piles, curves = np.clip(self.piles, *bounds), Curves(self.levels, law.levels)
-        if self.monotone is None:
-            return Distribution(curves, atoms, bounds, piles, law.chances)
-        pattern = self.monotone.pattern
-        curves = PatternedCurves(self.levels, law.levels, pattern)
-        return OrderedDistribution(curves, atoms, bounds, piles, law.chances, pattern)
+        curves = Curves(self.levels, law.levels, self.monotone.pattern if self.monotone else None)
+        return Distribution(curves, atoms, bounds, np.clip(self.piles, *bounds), law.chances)
 
     def read(self, law: Law, bounds: tuple[float, float], asked: Question) -> Array:
         """Return each row's quantiles or expectiles."""

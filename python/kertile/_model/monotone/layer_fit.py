@@ -17,7 +17,7 @@ from kertile._model.monotone.anchors import Constrained, fit_anchors
 from kertile._model.monotone.layer import Layer, Outputs, locate
 from kertile._model.monotone.search import fit_surface
 from kertile._model.monotone.surface import Located, Surface
-from kertile._types import Array
+from kertile._types import Array, Flags, Rows
 
 _HALVINGS = 16  # Of the range in which a root is sought.
 
@@ -48,7 +48,7 @@ def fit_layer(model: Model, lesson: Lesson, threads: int) -> LayerFit:
     anchors = fit_anchors(stages.inputs, rows, constrained, worth)
     outputs = Outputs(stages.target_scaling, warp, model.levels, model.piles, sides)
     located = locate(X, constrained, anchors, outputs, lambda X: model.predict(X, threads)[0])
-    law, least = model.predict(X, threads)[0], max(settings.LEAST_GAIN, settings.LUCK / count)
+    law = model.predict(X, threads)[0]
     (knots, *odds), is_inside = outputs.of(law), located[0].are_inside()
 
     # An error counts by the band's width: as its square over the noise's, times the row's loss.
@@ -60,6 +60,8 @@ def fit_layer(model: Model, lesson: Lesson, threads: int) -> LayerFit:
     sizes = (noise * warp.slope(warp.invert(knots[middle]))) ** model.question.loss.degree
     losses = shares * np.clip(sizes / sizes.mean(), 1 / most, most)
     precisions = losses / losses[is_inside].sum() / noise**2
+    noisiness = np.median(noise) / np.hypot(np.median(noise), knots[middle, is_inside].std())
+    least = max(settings.LEAST_GAIN, settings.LUCK * noisiness / count)
     body = fit_surface(located[0], knots, precisions, searched, least)
 
     found = body.predict(located[0])
@@ -72,16 +74,29 @@ def fit_layer(model: Model, lesson: Lesson, threads: int) -> LayerFit:
     return LayerFit(Layer(anchors, outputs, [body, *piles]), pattern, float(misfit))
 
 
+def _lenders(rows: Array, points: Array, is_free: Flags, random: np.random.Generator) -> Rows:
+    """Return the row that each cell of each made row comes from.
+
+    Where rows repeat each other's free cells, as in a designed table, new rows will too. The model
+    is far surer of those than of mixed ones, so as many made rows take theirs whole.
+    """
+    count = int(np.clip(settings.MADE_PER_ROW * len(rows), *settings.MADE_ROWS))
+    _, repeats = np.unique(np.nan_to_num(rows[:, is_free], nan=np.inf), axis=0, return_counts=True)
+    share = 1 - np.sum(repeats == 1) / len(rows)
+    near, wide = np.minimum([settings.CROSS_NEIGHBOURS, settings.WHOLE_NEIGHBOURS], len(rows))
+    neighbours = NearestNeighbors(n_neighbors=wide).fit(points).kneighbors(points)[1]
+    places = random.integers(near, size=(count, rows.shape[1]))
+    is_whole = random.random((count, 1)) < share
+    places = np.where(is_whole & is_free, random.integers(wide, size=(count, 1)), places)
+    return neighbours[np.resize(random.permutation(len(rows)), count)[:, None], places]
+
+
 def _made_rows(rows: Array, points: Array, constrained: Constrained) -> Array:
     """Return new rows among these, since the model knows its own too well."""
-    random, near = np.random.default_rng(0), min(settings.CROSS_NEIGHBOURS, len(rows))
-    count = int(np.clip(settings.MADE_PER_ROW * len(rows), *settings.MADE_ROWS))
-    neighbours = NearestNeighbors(n_neighbors=near).fit(points).kneighbors(points)[1]
-    own = np.resize(random.permutation(len(rows)), count)
-    lenders = neighbours[own[:, None], random.integers(near, size=(count, rows.shape[1]))]
-    last = slice(count - int(settings.WHOLE_SHARE * count), None)
-    lenders[last, ~np.isin(np.arange(rows.shape[1]), constrained.columns)] = own[last, None]
-    made = np.take_along_axis(rows, lenders, axis=0)
+    random = np.random.default_rng(0)
+    is_free = ~np.isin(np.arange(rows.shape[1]), constrained.columns)
+    made = np.take_along_axis(rows, _lenders(rows, points, is_free, random), axis=0)
+    count = len(made)
 
     # A value that no other row shares is one of a continuum, and moves part of the way to the next.
     for column in constrained.columns:

@@ -11,7 +11,7 @@ KEPT_ROWS = 4000  # Training rows to make them from.
 MADE_ROWS = (2250, 6000)  # The least and the most,
 MADE_PER_ROW = 8  # and between those so many for each training row.
 CROSS_NEIGHBOURS = 10  # Lend a made row its cells. With fewer, its band is a training row's.
-WHOLE_SHARE = 1 / 3  # The last keep one row's free cells, since designed tables repeat those.
+WHOLE_NEIGHBOURS = 100  # One lends all free cells. The nearest would remake a training row.
 OUTSIDE_SHARE = 0.1  # Of the made rows lie outside the range of a constrained input,
 OUTSIDE_REACH = 0.5  # by up to so many ranges, and give the slope there.
 TREND_REACH = 3.0  # That slope goes on for so many ranges, as the free model's does.
@@ -39,6 +39,8 @@ PIECES = 256  # and halves of terms that are rated.
 NEW_TERMS = 96  # Of either kind are then tried.
 MOST_TERMS = 200  # Bounds the time of a round, which grows with its cube.
 LEAST_GAIN = 1e-4  # Of a term, in squared error over the noise's: half of that in pinball loss.
-LUCK = 0.25  # A term that gains less than this over the number of rows mimics the model's noise.
+# A term that gains less than this over the number of rows mimics the model's noise. It is scaled
+# by the noise's share of the target's deviation, since a clear signal has many small, real terms.
+LUCK = 1.0
 LEAST_ROUND_GAIN = 1e-3
 RIDGE = 1e-5  # Of the largest term's size. Some are sums of others, and some reach few rows.
