@@ -59,6 +59,12 @@ def test_a_pile_stands_out_or_is_large():
     assert piles(1.0 * (normal > 1), (0, 1)) == [0]  # The others must leave a body.
 
 
+def test_half_a_dozen_zeros_do_not_draw_the_upper_levels_to_them():
+    X, y = np.random.default_rng(0).random((12, 2)), np.r_[np.zeros(6), 5:11]
+    low, high = fit(X, y).predict(X, [0.25, 0.75]).T
+    assert np.all(low == 0) and np.all((high > 5) & (high < 10))
+
+
 def claims(random, rows=3000):
     X = random.random((rows, 3))
     return X, (random.random(rows) < 0.05 + 0.1 * X[:, 0]) * random.lognormal(7, 1.2, rows)
@@ -219,7 +225,7 @@ def test_a_rare_event_of_one_size_is_in_the_tails_of_quiet_rows_too():
         inner = scale[:, None] * np.quantile(y / scale, [0.05, 0.5, 0.95])
         far = fit_tails(inner, scale, y, np.ones(3000)).around(inner, scale)[:, -4]
         ratios.append(far[scale < 0.35].mean() / far[scale > 0.7].mean())
-    assert_mean("quiet rows' level over noisy rows'", ratios, 0.6, 1.3)
+    assert_mean("quiet rows' level over noisy rows'", ratios, 0.75, 1.3)
 
 
 def test_the_mean_is_unbiased_where_the_largest_rows_have_the_lightest_tails():

@@ -30,7 +30,8 @@ def find_piles(data: TrainingData, bounds: tuple[float, float]) -> Array:
         band_settings.PILE_RATIO * beside, band_settings.PILE_SHARE, band_settings.LARGE_PILE
     )
     is_pile = np.isin(values, [0, *bounds]) & (bounds[0] <= values) & (values <= bounds[1])
-    found = np.flatnonzero(is_pile & (shares >= least) & (counts >= band_settings.PILE_ROWS))
+    needed = np.clip(band_settings.LARGE_PILE * len(data), *band_settings.PILE_ROWS)
+    found = np.flatnonzero(is_pile & (shares >= least) & (counts >= needed))
     order = found[np.argsort(-shares[found], kind="stable")]
     kept = order[len(data) - counts[order].cumsum() >= settings.LEAST_ROWS]
     return np.sort(values[kept])

@@ -87,14 +87,21 @@ def _fit_tilt(feature: Array, excess: Array, weights: Array) -> Tilt:
         return _LEVEL
     least, greatest = np.quantile(feature, [band_settings.KNOT_TAIL, 1 - band_settings.KNOT_TAIL])
     feature = np.clip(feature, least, greatest)
-    sizes = np.minimum(excess, np.quantile(excess, band_settings.TILT_CAP))
     usual, width = np.average(feature, weights=weights), (greatest - least) or 1.0
-    x, sizes = (feature - usual) / width, sizes / np.average(sizes, weights=weights) - 1
-    agreement, squares = weights @ (x * sizes), weights @ x**2
-    luck = band_settings.TILT_LUCK * (weights @ (x * sizes) ** 2)
+    x = (feature - usual) / width
+
+    def pulls(rate: float) -> Array:
+        sizes = excess * np.exp(-rate * x)
+        sizes = np.minimum(sizes, np.quantile(sizes, band_settings.TILT_CAP))
+        return x * (sizes / np.average(sizes, weights=weights) - 1)
+
+    agreement, luck = weights @ pulls(0), band_settings.TILT_LUCK * (weights @ pulls(0) ** 2)
     if agreement**2 <= luck:
         return _LEVEL
-    return Tilt(least, usual, greatest, (1 - luck / agreement**2) * agreement / squares / width)
+    rate = 0.0
+    for _ in range(band_settings.TILT_STEPS):
+        rate += float(weights @ pulls(rate) / (weights @ x**2))
+    return Tilt(least, usual, greatest, float((1 - luck / agreement**2) * rate / width))
 
 
 def _tempered(excesses: Array, arms: Array, reach: float, power: float) -> Array:
@@ -140,11 +147,14 @@ class Side:
         """Return the share by which the first gap grows. A short tail would start with a spike."""
         return np.maximum(self._tilt(anchor, scale) ** -0.5 - 1, 0)[:, None]
 
+    def eased(self, excesses: Array, anchor: Array, scale: Array) -> Array:
+        """Return each row's version of some of the tail's excesses."""
+        return excesses + np.minimum(excesses, self.excesses[0]) * self._easing(anchor, scale)
+
     def beyond(self, median: Array, anchor: Array, scale: Array) -> Array:
         """Return the further quantiles of each row, going outwards."""
         start, arms = self.place(median, anchor, scale)
-        excesses = self.excesses + self.excesses[0] * self._easing(anchor, scale)
-        excesses = _tempered(excesses, arms, self.reach, self.power)
+        excesses = _tempered(self.eased(self.excesses, anchor, scale), arms, self.reach, self.power)
         quantiles = start[:, None] + self.sign * excesses
         return self.warp.apply(quantiles) if self.warp else quantiles
 
@@ -187,6 +197,7 @@ def _balance(side: Side, given: Given, y: Array, weights: Array) -> Side:
     moves their tails, and the far levels, and leaves the rest.
     """
     (start, arms), (excesses, shares) = side.place(*given), _slices(side.excesses)
+    excesses = side.eased(excesses, *given[1:])
     y, median = side.unwarp(y), side.unwarp(given[0])
     wild = band_settings.WILD_EXCESS * side.excesses[1] * arms
     seen = np.clip(side.sign * (y - start), 0, wild)
