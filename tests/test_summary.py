@@ -187,6 +187,14 @@ def test_an_svr_gives_its_validation_loss():
     assert "No rows were held out" in _prose(rivals[0].fit(X, y))
 
 
+def test_an_svr_gives_no_loss_for_a_level_that_it_did_not_search():
+    X, y = np.split(np.random.default_rng(0).random((40, 2)), 2, axis=1)
+    model = QuantileSVR(np.arange(1, 10) / 10, n_jobs=1).fit(X, y[:, 0])
+    rows = [line.split() for line in model.summary().splitlines() if line.startswith("  0.")]
+    scored = [float(row[0]) for row in rows if row[4] != "-"]
+    assert len(rows) == 9 > len(scored) and scored == sorted(set(model.cv_results_["level"]))
+
+
 @pytest.mark.parametrize("name", ["frame", "svr"])
 def test_an_old_model_says_to_fit_again(name):
     saved = pickle.loads((Path(__file__).parent / f"saved/format_1/{name}.pickle").read_bytes())

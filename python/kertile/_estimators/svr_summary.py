@@ -71,14 +71,20 @@ class SummarisedSVR(SummaryMixin):
         rows[0] += ["loss", "constant's", "saved"]
         for row, choice, constant in zip(rows[1:], choices, search.constant.tolist(), strict=True):
             loss = self._validated_loss(choice[:3])
-            row += [f"{loss:.4g}", f"{constant:.4g}", saving(loss, constant)]
+            if loss is None:
+                row += ["-", f"{constant:.4g}", "-"]
+            else:
+                row += [f"{loss:.4g}", f"{constant:.4g}", saving(loss, constant)]
         ending = paragraph(
             f"Rows were held out by the splits of cv, {search.splits:,} in all.",
             "The same splits chose lam and width, so new rows may do a little worse.",
         )
+        if len(np.unique(self.cv_results_["level"])) < len(choices):
+            ending += "\n" + paragraph("A level without a loss took the choice of the nearest.")
         return [heading, table(rows), ending]
 
-    def _validated_loss(self, choice: Array) -> float:
-        """`choice` is a level with its λ and width."""
+    def _validated_loss(self, choice: Array) -> float | None:
+        """`choice` is a level with its λ and width. Of many levels, only some are searched."""
         points = np.column_stack([self.cv_results_[key] for key in ("level", "lam", "width")])
-        return float(self.cv_results_["mean_loss"][np.all(points == choice, axis=1)][0])
+        losses = self.cv_results_["mean_loss"][np.all(points == choice, axis=1)]
+        return float(losses[0]) if len(losses) else None
