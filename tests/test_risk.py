@@ -23,14 +23,18 @@ def draw(rows, noise):
     return X, spread(X)[:, 0] * noise.rvs(rows, random_state=r)
 
 
-def test_normal_returns_and_a_shift():
+def test_normal_returns():
     X, y = draw(5000, stats.norm())
     predicted = TailRisk().fit(X, y).predict(GRID)
     # This sample's own 2.5% quantile is 4% too far out, even given the true spread.
     ratios = predicted / (spread(GRID) * [-1.960, -2.338])
     np.testing.assert_allclose(ratios.mean(axis=0), 1, atol=0.06)
     np.testing.assert_allclose(ratios, 1, atol=0.1)
-    shifted = TailRisk().fit(X, y + 1).predict(GRID)
+
+
+def test_a_shift_of_the_returns():
+    X, y = draw(500, stats.norm())
+    predicted, shifted = (TailRisk().fit(X, y + shift).predict(GRID) for shift in (0, 1))
     np.testing.assert_allclose(shifted - 1, predicted, atol=0.02 * y.std())
 
 

@@ -166,6 +166,11 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
     def _check_and_fit(
         self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
     ) -> None:
+        self._fit_rows(self._check_and_read(X, y, sample_weight, groups))
+
+    def _check_and_read(
+        self, X: Table, y: Any, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> TrainingData:
         asked = getattr(self, self._loss.name)
         levels = check_levels(self._loss.name, asked)
         self.levels_ = levels if np.ndim(asked) else float(levels[0])
@@ -173,10 +178,12 @@ class LevelEstimator(RegressorMixin, Saved, ABC):
         self._explicit_clip_ = check_clip(self.clip)
         self._check_parameters()
         check_size(X)
-        all_data = self._read_training(X, y, sample_weight, groups)
+        return self._read_training(X, y, sample_weight, groups)
+
+    def _fit_rows(self, all_data: TrainingData) -> None:
         data = all_data.take(np.flatnonzero(all_data.weights))
         self.clip_ = clip_bounds(self.clip, data, self._clip_reach)
-        _warn_of_empty_tail(levels, len(data))
+        _warn_of_empty_tail(np.ravel(self.levels_), len(data))
         with serial_blas():
             self._fit(data, Splitter(all_data, self.random_state))
 

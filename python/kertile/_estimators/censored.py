@@ -23,7 +23,7 @@ _SUMMARY_ROWS = 500  # Enough to say how high most rows' levels are identified.
 _BLOCK_ROWS = 2**14  # Whose distributions are held at once.
 
 
-class _Flagged(NamedTuple):
+class Flagged(NamedTuple):
     """One target, and its flags."""
 
     y: Any
@@ -71,7 +71,7 @@ class CensoredRegressor(SummarisedRegressor):
         flags: Any = [censored] * (len(targets) or 1)
         if targets and censored is not None:
             flags = check_censored(censored, len(targets[0]), len(targets))
-        flagged = [_Flagged(*pair) for pair in zip(targets or [y], flags, strict=True)]
+        flagged = [Flagged(*pair) for pair in zip(targets or [y], flags, strict=True)]
         return self._fit_targets(X, flagged, sample_weight, groups)
 
     def _read_training(

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from kertile._estimators.censored import CensoredRegressor
+from kertile._estimators.censored import CensoredRegressor, Flagged
 from kertile._estimators.explaining import ExplainingMixin
 from kertile._estimators.fitted_levels import FittedLevels
 from kertile._estimators.history import start_history
 from kertile._estimators.intervals import QuantileMixin
-from kertile._estimators.targets import draft_of, per_target
+from kertile._estimators.targets import per_target
 from kertile._inputs.clipping import clip_bounds
 from kertile._inputs.constraints import read_constraints
-from kertile._inputs.data import TrainingData, check_rows, check_size
+from kertile._inputs.data import TrainingData, check_rows
 from kertile._inputs.time import choose_time
 from kertile._losses import EXPECTILE, QUANTILE
 from kertile._model import settings
@@ -31,6 +31,7 @@ from kertile._model.whole import fit_whole
 from kertile._parameters import check_levels, refuse
 from kertile._runtime import ProgressBar, Resources, thread_count
 from kertile._types import Array, Clip, Effort, Seed, Splits, Table
+from kertile._validation.forward import ForwardSplit
 from kertile._validation.plan import plan_validation
 from kertile._validation.splits import Splitter
 from kertile.distribution import Distribution
@@ -109,11 +110,14 @@ class BaseRegressor(ExplainingMixin, CensoredRegressor):
         kinds = [column.kind for column in self._schema_]
         return choose_time(self.time, getattr(self, "feature_names_in_", None), kinds, X)
 
-    def _finds_time(self, X: Table) -> bool:
-        """Would a fit on X have a time column?"""
-        draft = draft_of(self)
-        check_size(X)
-        return draft._time_column(draft._read_features(X, reset=True)) is not None
+    def _fit_in_time_order(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> None:
+        """Fit one target. Without a time column or a `cv`, the order of the rows is the time."""
+        data = self._check_and_read(X, Flagged(y, None), sample_weight, groups)
+        if self.cv is None and self._time_column(data.X[data.weights > 0]) is None:
+            self.cv = ForwardSplit()
+        self._fit_rows(data)
 
     def _fit(self, data: TrainingData, splitter: Splitter) -> None:
         kinds, time = [column.kind for column in self._schema_], self._time_column(data.X)

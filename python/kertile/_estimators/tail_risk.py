@@ -12,7 +12,6 @@ from kertile._estimators.regressor import QuantileRegressor
 from kertile._estimators.saved import Saved
 from kertile._parameters import check_levels
 from kertile._types import Array, Names, Seed, Splits, Table
-from kertile._validation.forward import ForwardSplit
 from kertile.metrics import d2_score
 
 
@@ -88,10 +87,8 @@ class TailRisk(Saved, home="kertile.risk"):
             random_state=self.random_state,
             verbose=self.verbose,
         )
-        if self.cv is None and not model._finds_time(X):
-            model.cv = ForwardSplit()
-        self.estimator_ = model.fit(X, y, sample_weight, groups)
-        self._shares_ = np.empty(0)
+        model._fit_in_time_order(X, y, sample_weight, groups)
+        self.estimator_, self._shares_ = model, np.empty(0)
         return self
 
     def partial_fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
