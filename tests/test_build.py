@@ -67,7 +67,7 @@ def test_each_python_module_imports_only_those_below_it():
 
 @pytest.mark.parametrize("module", [kertile, metrics, plot, risk])
 def test_no_public_signature_says_any(module):
-    for name in set(module.__all__) - {"instruction_set"}:
+    for name in set(module.__all__) - {"instruction_set", "UnidentifiedWarning"}:  # No signatures.
         public = getattr(module, name)
         members = inspect.getmembers(public, inspect.isfunction) if inspect.isclass(public) else []
         for label, function in [(name, public), *members]:
