@@ -120,6 +120,14 @@ def test_a_radius_is_found_in_any_units_and_not_in_a_sum_of_two_effects():
         assert not find_radii(table, np.arange(4), (other + X.b).to_numpy()).features.size
 
 
+@pytest.mark.parametrize("unit", [1e-300, 1e307])
+def test_a_radius_does_not_overflow(unit):
+    X, y, _ = winds(300, 0)
+    found = find_radii(unit * X.to_numpy().T, np.arange(4), y.to_numpy())
+    radii = found.apply(np.c_[unit * X.to_numpy().T, [1.7e308, -1.7e308, 0, 0]])[0]
+    assert np.isfinite(radii[-1]) and np.corrcoef(radii[:-1], np.hypot(X.u, X.v))[0, 1] > 0.95
+
+
 def test_a_radius_belongs_to_both_its_columns():
     (X, y, _), (new, fresh, power) = winds(600, 0), winds(600, 1)
     model = QuantileRegressor([0.05, 0.5, 0.95]).fit(X, y)

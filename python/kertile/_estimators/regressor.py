@@ -64,7 +64,7 @@ _SHARED_DOC = """
     n_jobs : int or None, default=-1
         Threads; -1 is all processors. Results do not depend on it.
     random_state : int, RandomState or None, default=0
-        Shuffles the folds of `cv`, and samples rows where there are more than 3,000.
+        Shuffles the folds of `cv`, and chooses the landmarks among more than 3,000 rows.
     verbose : bool, default=False
         Show a progress bar.
 

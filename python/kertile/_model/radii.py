@@ -9,9 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
+from kertile._inputs.scaling import Scaling
 from kertile._model import settings
 from kertile._model.sampling import evenly
 from kertile._types import Array, Rows
+
+_FARTHEST = 1e30  # A radius stays finite.
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,8 @@ class Radii:
 
     def apply(self, table: Array) -> Array:
         """The table, like the result, has a row for each feature."""
-        return np.hypot(*((table[self.features] - self.centres[..., None]) / self.units[..., None]))
+        scaling = Scaling(self.centres[..., None], self.units[..., None])
+        return np.hypot(*np.clip(scaling.apply(table[self.features]), -_FARTHEST, _FARTHEST))
 
     def __getitem__(self, pairs: Rows) -> "Radii":
         return Radii(self.features[:, pairs], self.centres[:, pairs], self.units[:, pairs])
@@ -55,25 +59,30 @@ def _bowls(scores: Array, target: Array) -> tuple[Radii, Array]:
     kept = np.flatnonzero(is_near.all(axis=0) & (bends.prod(axis=0) > 0))
     slopes, bends = slopes[:, kept], bends[:, kept]
     explained = np.sum(coef * moments[places], axis=1)[kept]
-    return Radii(pairs[:, kept], -slopes / (2 * bends), np.abs(bends) ** -0.5), explained
+    units = np.sqrt(np.abs(bends).min(axis=0) / np.abs(bends))
+    return Radii(pairs[:, kept], -slopes / (2 * bends), units), explained
+
+
+def _scores(values: Array) -> tuple[Array, Array, Array]:
+    """Return each feature in about deviations from its median, clipped; and those two."""
+    levels = [settings.OUTER_SHARE, 0.5, 1 - settings.OUTER_SHARE]
+    low, middles, high = np.quantile(values, levels, axis=1, method="nearest")
+    limit = settings.SOFT_LIMIT
+    units = np.where(high / limit > low / limit, high / limit - low / limit, np.inf)
+    scores = Scaling(middles[:, None], units[:, None]).apply(values)
+    return np.clip(np.nan_to_num(scores), -limit, limit), middles, units
 
 
 def find_radii(table: Array, numbers: Rows, y: Array) -> Radii:
     """The table has a row for each feature, and `numbers` are those that are plain numbers."""
-    some = evenly(len(y), settings.RADIUS_ROWS[1])
-    values = table[np.ix_(numbers, some)]
-    is_rich = np.count_nonzero(np.diff(np.sort(values)), axis=1) >= settings.SEGMENTS
-    if len(y) < settings.RADIUS_ROWS[0] or is_rich.sum() < 2:
+    if len(y) < settings.RADIUS_ROWS[0] or len(numbers) < 2:
         return no_radii()
-    numbers, values, target = numbers[is_rich], values[is_rich], _standard(rankdata(y[some]))
-    low, middles, high = np.quantile(
-        values, [settings.OUTER_SHARE, 0.5, 1 - settings.OUTER_SHARE], 1
-    )
-    spans = np.where(high > low, high - low, np.ptp(values, axis=1))
-    scores = np.clip((values - middles[:, None]) / spans[:, None], -1, 1) * settings.SOFT_LIMIT
-    curved = np.argsort(-np.abs(_standard(scores**2) @ target), kind="stable")[
-        : settings.MOST_MIXED
-    ]
+    some = evenly(len(y), settings.RADIUS_ROWS[1])
+    target = _standard(rankdata(y[some]))
+    scores, middles, units = _scores(table[np.ix_(numbers, some)])
+    is_rich = np.count_nonzero(np.diff(np.sort(scores)), axis=1) >= settings.SEGMENTS
+    curved = np.argsort(-np.abs(_standard(scores**2) @ target), kind="stable")
+    curved = curved[is_rich[curved]][: settings.MOST_MIXED]
     bowls, by_bowl = _bowls(scores[curved], target)
 
     # A cone must beat the two parabolas, which a sum of two effects would follow better.
@@ -85,5 +94,4 @@ def find_radii(table: Array, numbers: Rows, y: Array) -> Radii:
             chosen.append(pair)
     found = bowls[np.array(chosen, np.intp)]
     own = curved[found.features]
-    units = spans[own] / settings.SOFT_LIMIT
-    return Radii(numbers[own], middles[own] + units * found.centres, units * found.units)
+    return Radii(numbers[own], middles[own] + units[own] * found.centres, units[own] * found.units)

@@ -20,13 +20,11 @@ class ByRow:
             part[rows] = getattr(other, name)
 
 
-def sample_rows(count: int, most: int, random: np.random.Generator) -> Rows:
-    """Return at most `most` of the numbers below `count`, in ascending order."""
-    return np.arange(count) if count <= most else np.sort(random.choice(count, most, replace=False))
-
-
 def evenly(count: int, most: int) -> Rows:
-    """The same, evenly spaced. Among rows in the order of their targets, that stratifies."""
+    """Return at most `most` of the numbers below `count`, evenly spaced.
+
+    Among rows in the order of their targets, that stratifies.
+    """
     return ((np.arange(min(count, most)) + 0.5) * max(count / most, 1)).astype(np.intp)
 
 

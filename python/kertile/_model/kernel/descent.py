@@ -1,4 +1,4 @@
-"""Stochastic steps, which learn from many blocks for the price of L-BFGS on a few."""
+"""Stochastic steps, which learn from many blocks for the price of a few."""
 
 from collections.abc import Callable, Iterable
 

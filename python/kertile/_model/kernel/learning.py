@@ -18,7 +18,7 @@ from kertile._model import settings
 from kertile._model.inputs import Sample
 from kertile._model.job import Job
 from kertile._model.kernel.blocks import Pilot, neighbourhoods
-from kertile._model.kernel.parameters import Kernel
+from kertile._model.kernel.parameters import Kernel, Parameters
 from kertile._model.kernel.schedule import Schedule, draw_blocks, plan_steps
 from kertile._model.kernel.search import Search, pool, start_search
 from kertile._model.sampling import evenly
@@ -128,15 +128,16 @@ def _cross_fit(
     sample: Sample, warps: WarpFamily, folds: list[Split], job: Job
 ) -> tuple[Search, Array]:
     """Go on from the mean of the folds' kernels. Also return the corrections."""
-    vectors, fresh = [], np.empty(len(sample))
+    found, fresh = [], np.empty(len(sample))
     for train, test in folds:
         search = start_search(sample, train, warps, job.resources.threads)
         search = replace(search, rounded=_is_curve(sample)).with_new_factors()
         search = search.improve([train], settings.FOLD_STEPS)
         fresh[test] = search.held_out()[test]
-        vectors.append(search.vector)
+        found.append(search.layout.unpack(search.vector))
         job.resources.advance(2 / len(folds))
-    search = replace(search, vector=np.mean(vectors, axis=0)).with_new_factors()
+    mean = Parameters(*(np.mean(parts, axis=0) for parts in zip(*found, strict=True)))
+    search = search.at(search.layout, mean).with_new_factors()
     search = search.improve([np.arange(len(sample))], settings.FOLD_STEPS)
     return search, search.warp.apply(fresh) - search.warp.apply(search.held_out())
 
