@@ -2,9 +2,9 @@
 
     python bench/arena.py --data FOLDER --published FILE [--effort high] [--seeds 3]
 
-The first two thirds of each file's rows train. FILE is a CSV file with a row for each `set`, and its
-test RMSE in a column for each method, `best` among them. With several seeds, the last column is how
-far the others move the error from the first's.
+The first two thirds of each file's rows train. FILE is a CSV file with a row for each `set`, and
+its test RMSE in a column for each method, `best` among them. With several seeds, the last column is
+how far the others move the error from the first's.
 """
 
 import argparse

@@ -89,7 +89,9 @@ def find_radii(table: Array, numbers: Rows, y: Array) -> Radii:
     by_cone = (_standard(bowls.apply(scores[curved])) @ target) ** 2
     is_clear = len(some) * (by_cone - by_bowl) > settings.RADIUS_EVIDENCE * (1 - by_cone)
     chosen: list[int] = []
-    for pair in sorted(np.flatnonzero(is_clear), key=lambda pair: by_bowl[pair] - by_cone[pair]):
+    for pair in sorted(
+        np.flatnonzero(is_clear).tolist(), key=lambda pair: by_bowl[pair] - by_cone[pair]
+    ):
         if not np.isin(bowls.features[:, pair], bowls.features[:, chosen]).any():
             chosen.append(pair)
     found = bowls[np.array(chosen, np.intp)]

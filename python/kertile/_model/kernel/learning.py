@@ -2,8 +2,8 @@
 
 Blocks of rows from all over come first. Then blocks of neighbours in the metric so far show the
 data at their true density. Between rounds, outliers get more noise and categories are fitted anew.
-Those rounds take stochastic steps, whose noise keeps the kernel from overfitting. With a high effort
-they are taken several times, and the kernel is the mean of the results.
+Those rounds take stochastic steps, whose noise keeps the kernel from overfitting. With a high
+effort they are taken several times, and the kernel is the mean of the results.
 
 A kernel that was tuned on a row predicts it too well, even with the row held out. So some rows
 join only the last round, and how much more their errors fall than the others' is that optimism. On
