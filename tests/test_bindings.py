@@ -60,7 +60,7 @@ def expand_near(**changes):
 
 
 BAD_TERMS = [
-    ("gaussian", 0, 1, -1),
+    ("cauchy", 0, 1, -1),
     ("", 0, 1, -1),
     ("matern", -1, 1, -1),
     ("matern", 0, -1, -1),

@@ -22,6 +22,7 @@ FORMULAS = {
     "constant": lambda a, b: np.ones((len(a), len(b))),
     "linear": lambda a, b: a @ b.T,
     "matern": matern,
+    "gaussian": lambda a, b: np.exp(-cdist(a, b, "sqeuclidean")),
     "laplace": lambda a, b: np.exp(-cdist(a, b)),
     "manhattan": lambda a, b: np.exp(-cdist(a, b, "cityblock")),
 }

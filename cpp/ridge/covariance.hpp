@@ -10,7 +10,7 @@ namespace kertile {
 // amplitude × envelope(x) × envelope(x') × formula(x, x'), between points that have the same label,
 // and otherwise 0.
 struct Term {
-  std::string formula;  // "constant", "linear", "matern", "laplace" or "manhattan".
+  std::string formula;  // "constant", "linear", or one of simd/formulas.hpp.
   Index first;          // The coordinates that the formula sees.
   Index count;
   Index label;  // The coordinate that must be equal, or kUnused.

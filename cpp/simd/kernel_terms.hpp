@@ -29,6 +29,7 @@ inline Doubles slope(Constant /*formula*/, Doubles /*s*/, Doubles /*value*/) { r
 inline Doubles slope(Linear /*formula*/, Doubles /*s*/, Doubles /*value*/) {
   return broadcast(1.0);
 }
+inline Doubles slope(Gaussian /*formula*/, Doubles /*s*/, Doubles value) { return -value; }
 inline Doubles slope(Manhattan /*formula*/, Doubles /*s*/, Doubles value) { return -value; }
 inline Doubles slope(Laplace /*formula*/, Doubles s, Doubles value) {
   return s > 0 ? -0.5 * value / square_root(s) : Doubles{};  // The mean of all sides at its peak.

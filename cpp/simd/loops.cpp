@@ -32,8 +32,8 @@ constexpr Loops make_loops(FormulaList<Formula...> /*formulas*/) noexcept {
           relax,
           find_defect,
           proximal_rows,
-          {kTermLoops<Constant>, kTermLoops<Linear>, kTermLoops<Matern>, kTermLoops<Laplace>,
-           kTermLoops<Manhattan>},
+          {kTermLoops<Constant>, kTermLoops<Linear>, kTermLoops<Gaussian>, kTermLoops<Matern>,
+           kTermLoops<Laplace>, kTermLoops<Manhattan>},
           matching_sum,
           rate_points,
           last_pivot};

@@ -127,7 +127,7 @@ struct SweepState {
 };
 
 constexpr int kMostKernels = 16;
-constexpr int kTermFormulas = 5;
+constexpr int kTermFormulas = 6;
 
 struct Loops {
   const char* name;

@@ -96,9 +96,11 @@ def _learn_member(
         # Take the kernel without corners, unless the data clearly speak against it.
         blocks = neighbourhoods(search.kernel, search.kernel.metric.points(search.sample.inputs))
         blocks = [blocks[index] for index in evenly(len(blocks), settings.TRIAL_BLOCKS)]
-        rounded = replace(search, rounded=True).improve(blocks, settings.CURVE_STEPS[0])
-        cornered = search.improve(blocks, settings.CURVE_STEPS[1])
-        search = rounded if rounded.value < cornered.value + settings.CLEAR_EVIDENCE else cornered
+        rounded = search.improve(blocks, settings.CURVE_STEPS[0])
+        cornered = replace(rounded, rounded=False).improve(blocks, settings.CURVE_STEPS[1])
+        # Each segment's steepness gains up to a half by chance.
+        margin = settings.CLEAR_EVIDENCE + len(search.layout.structure.segments.starts) / 2
+        search = rounded if rounded.value < cornered.value + margin else cornered
     job.resources.advance(1 / 2)
     return search, optimism
 
@@ -116,6 +118,7 @@ def _learn_in_rounds(
     """Also return the optimism. The kernel is for this many `rows`, of which these are some."""
     early = np.flatnonzero(~_late_rows(sample, job))
     start = start_search(sample, early, warps, job.resources.threads)
+    start = replace(start, rounded=_is_curve(sample))
     job.resources.advance(1)
     # Rows are in the order of their targets, so a fixed seed makes the fit one of the data alone.
     random, count = np.random.default_rng(settings.SEED), _member_count(start, rows, job)

@@ -128,7 +128,9 @@ def lay_out(structure: Structure) -> Layout:
     low[places["rawness"]] = 0
     trust = min(1, np.sqrt(structure.rows / count / settings.ROWS_A_SHAPE))
     # The tilts' prior is that of their sum, or the envelope would swing wider with each input.
-    factors = {"noise_slopes": 1, "bends": structure.signal**2, "tilts": count**-0.5}
+    is_curve = count <= settings.CURVE_INPUTS and structure.rows >= settings.FEW_ROWS
+    bends = settings.CURVE_BENDS if is_curve else structure.signal**2
+    factors = {"noise_slopes": 1, "bends": bends, "tilts": count**-0.5}
     for name, factor in factors.items():
         deviation[places[name]] *= trust * factor
         units[places[name]] *= trust * factor
@@ -156,7 +158,7 @@ class Kernel:
     group: float  # The variance of the noise that the rows of a group have in common.
     noise: Noise
     skew: float  # Of the target's warp.
-    rounded: bool  # A second Matérn term, without thresholds, takes the Manhattan one's place.
+    rounded: bool  # A Gaussian term, without thresholds, takes the Manhattan one's place.
 
 
 def _make_metric(structure: Structure, parameters: Parameters, rounded: bool) -> Metric:
@@ -191,7 +193,7 @@ def make_kernel(layout: Layout, parameters: Parameters, rounded: bool) -> Kernel
     starts = [settings.LOG_LABEL_AMPLITUDES[0]] * len(curved) + [settings.LOG_LABEL_AMPLITUDES[1]]
     own, envelopes = np.exp(parameters.label_amplitudes + starts), metric.envelope_span
     shared = [
-        ("matern" if rounded else kind.formula, size, envelope)
+        ("gaussian" if rounded and kind == settings.ROUGH else kind.formula, size, envelope)
         for envelope, (kind, size) in enumerate(zip(curved, sizes, strict=True), envelopes.start)
     ]
     terms = [Term("constant", 0, 0, UNUSED, 1.0)]

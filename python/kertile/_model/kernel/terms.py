@@ -12,7 +12,7 @@ UNUSED = -1
 class Term(NamedTuple):
     """`amplitude × envelope(x) × envelope(x') × formula(x, x')` within a label, and otherwise 0."""
 
-    formula: str  # "constant", "linear", "matern", "laplace" or "manhattan".
+    formula: str  # "constant", "linear", "gaussian", "matern", "laplace" or "manhattan".
     first: int  # The coordinates that it sees.
     size: int
     label: int  # The coordinate that must be equal.
