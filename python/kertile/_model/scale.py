@@ -77,8 +77,10 @@ def _fit_uncertainty(variance: Array, sizes: Array) -> Uncertainty:
     square = np.mean(sizes**2)
     weight = min(square / (variance.mean() + 1e-200), 1)
     far = most + weight * (rare - most) + band_settings.FAR_SHARE * square
-    usual += band_settings.VARIANCE_SLACK * square
-    thresholds, weights = [usual, far], [weight, band_settings.FAR_VARIANCE]
+    # The slack is ignored, and then made up for, so that a clearly unusual row loses none of it.
+    slack = band_settings.VARIANCE_SLACK * square
+    thresholds = [usual + slack, usual + 2 * slack, far]
+    weights = [2 * weight, -weight, band_settings.FAR_VARIANCE]
     return Uncertainty(np.array(thresholds), np.array(weights, float), settings.ROUNDING_NOISE)
 
 

@@ -70,6 +70,7 @@ class Structure:
     rows: int
     skew: float  # Where it starts,
     skews: tuple[float, float]  # and how far it may go.
+    is_raw: bool = False  # A line has shown that the raw inputs are the better ones.
     signal: float = 1.0  # The share of the variance that is not noise, once that is known.
 
     @property
@@ -128,12 +129,14 @@ def lay_out(structure: Structure) -> Layout:
     low[places["rawness"]] = 0
     trust = min(1, np.sqrt(structure.rows / count / settings.ROWS_A_SHAPE))
     # The tilts' prior is that of their sum, or the envelope would swing wider with each input.
-    is_curve = count <= settings.CURVE_INPUTS and structure.rows >= settings.FEW_ROWS
-    bends = settings.CURVE_BENDS if is_curve else structure.signal**2
+    bends = structure.signal**2
+    if count <= settings.CURVE_INPUTS:
+        bends = settings.CURVE_BENDS * min(structure.rows / settings.CURVE_ROWS, 1)
     factors = {"noise_slopes": 1, "bends": bends, "tilts": count**-0.5}
     for name, factor in factors.items():
         deviation[places[name]] *= trust * factor
         units[places[name]] *= trust * factor
+    deviation[places["rawness"]] = np.inf if structure.is_raw else settings.RAWNESS_PRIOR.deviation
     precision, bounds = (units / deviation) ** 2, Bounds(low / units, high / units)
     return Layout(structure, list(shapes), ends, units, precision, bounds)
 
@@ -168,7 +171,7 @@ def _make_metric(structure: Structure, parameters: Parameters, rounded: bool) ->
     scales *= settings.START_DISTANCE / np.where(mixes, np.sqrt(count), count)[:, None]
     steepness = np.sum(parameters.bends[:, :, segments.owners] * segments.waves, axis=1)
     steepness[~mixes] += parameters.steepness * (not rounded)
-    rises = segments.lengths * np.exp(steepness)
+    rises = segments.usual_rises * np.exp(steepness)
     heights = rises.cumsum(axis=1) - rises
     mix = np.zeros((len(mixes), *parameters.mix.shape[1:]))
     mix[mixes] = parameters.mix

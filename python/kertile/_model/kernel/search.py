@@ -58,6 +58,8 @@ class Search:
         prior_share = len(places) / among if among else 1
         whole = min(among or len(places), settings.SKEW_ROWS)
         cost = settings.SKEW_COST * min(whole, settings.BLOCK_ROWS) / whole * len(places)
+        # Among groups, a row given the others would be given its own group.
+        emphasis = settings.EMPHASIS * min(among / settings.EMPHASIS_ROWS, 1)
         return Objective(
             rows=rows,
             edges=block_bounds(blocks),
@@ -69,7 +71,7 @@ class Search:
             skew_precision=cost,
             threads=self.threads,
             rounded=self.rounded,
-            emphasis=settings.EMPHASIS * min(among / settings.EMPHASIS_ROWS, 1),
+            emphasis=0.0 if self.layout.structure.grouped else emphasis,
         )
 
     def improve(self, blocks: list[Rows], steps: int) -> "Search":

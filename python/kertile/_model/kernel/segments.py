@@ -41,6 +41,13 @@ class Segments:
         return np.searchsorted(self.firsts, np.arange(len(self.starts)), "right") - 1
 
     @cached_property
+    def usual_rises(self) -> Array:
+        """The lengths, but for a rare flag's, whose few rows cannot learn a curve of their own."""
+        is_flag = np.bincount(self.owners)[self.owners] == 1
+        shares = np.minimum(settings.BALANCED_FLAG / self.lengths, 1) ** settings.FLAG_POWER
+        return self.lengths * np.where(is_flag, shares, 1)
+
+    @cached_property
     def waves(self) -> Array:
         """The slow cosines along each input's segments, weaker as they are quicker."""
         counts, ranks = np.bincount(self.owners), np.arange(len(self.owners))

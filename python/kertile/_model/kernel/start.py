@@ -76,7 +76,7 @@ def fit_line(sample: Sample, warps: WarpFamily) -> Line:
     best = np.argmin(costs + priors)
     best = best if abs(skews[best]) > settings.USUAL_SKEW else np.abs(skews).argmin()
     unskewed, raw = (_with_effects(sample, part)[1] for part in residuals[:, best])
-    is_raw = raw < settings.RAW_SHARE * unskewed
+    is_raw = raw < settings.RAW_SHARE * unskewed or raw < min(unskewed, settings.LINE_SHARE)
     return Line(skews[best], variances[:, best].min(), min(unskewed, raw), is_raw)
 
 
@@ -104,6 +104,7 @@ def guess_structure(sample: Sample, line: Line, warps: WarpFamily) -> Structure:
         rows=len(sample),
         skew=skew,
         skews=(max(warps.skews[0], skews[0]), min(warps.skews[1], skews[1])),
+        is_raw=bool(line.is_raw),
     )
 
 
