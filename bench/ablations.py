@@ -22,6 +22,7 @@ from accuracy import our_loss, print_header, print_row
 from kertile._model.effects import Evidence
 from kertile._model.kernel.parameters import Structure
 from kertile._model.kernel.start import guess_structure
+from kertile._model.scale import Features
 from kertile._model.settings import Prior
 
 
@@ -35,6 +36,10 @@ def without_fine_term(*given: Any) -> Structure:
     return replace(structure, curved=structure.curved[:2])
 
 
+def no_features(features: Features, _: object, centre: data.Array) -> data.Array:
+    return np.zeros((len(centre), len(features.inputs) + 1))
+
+
 # What to replace, and with what, to leave a stage out.
 STAGES: dict[str, tuple[str, Any]] = {
     "learned metric": ("kernel.objective.Objective.__call__", lambda _, at: (0.0, 0 * at)),
@@ -45,7 +50,7 @@ STAGES: dict[str, tuple[str, Any]] = {
     "linear term": ("kernel.search.guess_structure", without_linear_term),
     "random effects": ("effects._weigh", lambda codes, _, each: Evidence(codes, each, 0 * each, 0)),
     "variance": ("scale.Uncertainty.predict", lambda _, rows: 0 * rows.effect_variance),
-    "spread": ("scale.Features.for_spread", lambda _, rows, centre: np.zeros((len(centre), 1))),
+    "spread": ("scale.Features.for_spread", no_features),
     "SVR": ("levels.fit_shapes", lambda *_: None),
     "blend": ("band.fit_blend", lambda *_: None),
     "snapping": ("whole.find_atoms", lambda _: np.empty(0)),
