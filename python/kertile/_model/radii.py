@@ -14,8 +14,6 @@ from kertile._model import settings
 from kertile._model.sampling import evenly
 from kertile._types import Array, Rows
 
-_FARTHEST = 1e30  # A radius stays finite.
-
 
 @dataclass(frozen=True)
 class Radii:
@@ -28,7 +26,9 @@ class Radii:
     def apply(self, table: Array) -> Array:
         """The table, like the result, has a row for each feature."""
         scaling = Scaling(self.centres[..., None], self.units[..., None])
-        return np.hypot(*np.clip(scaling.apply(table[self.features]), -_FARTHEST, _FARTHEST))
+        return np.hypot(
+            *np.clip(scaling.apply(table[self.features]), -settings.FARTHEST, settings.FARTHEST)
+        )
 
     def __getitem__(self, pairs: Rows) -> "Radii":
         return Radii(self.features[:, pairs], self.centres[:, pairs], self.units[:, pairs])

@@ -56,6 +56,7 @@ POWERS = (1.0, 0.7, 1.3, 0.35, 1.65, 0.001, 1.999)  # Of Yeo-Johnson. A tie goes
 RADIUS_ROWS = (300, 2000)  # From so many a radius can be told from luck, and so many are enough.
 RADIUS_REACH = 1.5  # Its centre is so near the medians, in about deviations. Or it is just a slope.
 RADIUS_EVIDENCE = 20.0  # Twice a log likelihood, which chance reaches in no one of 500 pairs.
+FARTHEST = 1e30  # That a standardised input can lie. Its square is still finite.
 SOFT_LIMIT = 4.0  # Inputs saturate here, so that no one row dominates a distance.
 
 # Outliers.

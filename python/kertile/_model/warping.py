@@ -9,8 +9,6 @@ from kertile._model import settings
 from kertile._model.sampling import evenly
 from kertile._types import Array, Rows
 
-_FARTHEST = 1e30  # Its square is still finite.
-
 
 def _yeo_johnson(values: Array, power: Array | float) -> Array:
     exponent = np.where(values >= 0, power, 2 - power)
@@ -39,7 +37,7 @@ class InputWarp:
     after: Scaling
 
     def standardise(self, features: Array) -> Array:
-        return np.clip(self.before.apply(features), -_FARTHEST, _FARTHEST)
+        return np.clip(self.before.apply(features), -settings.FARTHEST, settings.FARTHEST)
 
     def unskew(self, standard: Array) -> Array:
         return self.after.apply(_yeo_johnson(standard, self.powers))
@@ -57,7 +55,10 @@ def fit_input_warp(features: Array, weights: Array) -> InputWarp:
     before, some = column_scaling(features, weights), evenly(len(weights), settings.SUMMARY_ROWS)
     # A sample could miss the few rows of a rare flag.
     some = np.union1d(some, np.r_[features.argmin(axis=0), features.argmax(axis=0)])
-    standard, weights = np.clip(before.apply(features[some]), -_FARTHEST, _FARTHEST), weights[some]
+    standard, weights = (
+        np.clip(before.apply(features[some]), -settings.FARTHEST, settings.FARTHEST),
+        weights[some],
+    )
     powers = _likeliest_powers(standard, weights)
     return InputWarp(before, powers, column_scaling(_yeo_johnson(standard, powers), weights))
 

@@ -74,6 +74,11 @@ class Search:
             emphasis=0.0 if self.layout.structure.grouped else emphasis,
         )
 
+    def _value(self, blocks: list[Rows]) -> float:
+        """Return the objective on these blocks, in log likelihoods."""
+        objective = self._objective(blocks)
+        return objective(self.vector)[0] / objective.unit
+
     def improve(self, blocks: list[Rows], steps: int) -> "Search":
         objective = self._objective(blocks)
         vector, value = objective.improve(self.vector, steps)
@@ -112,11 +117,7 @@ class Search:
         noise = np.logaddexp(parameters.noise, size + np.log(settings.FINE_NOISE))
         layout = lay_out(replace(structure, curved=structure.curved[:-1]))
         without = self.at(layout, without_last_term(parameters)._replace(noise=noise))
-        objectives = (each._objective(blocks) for each in (self, without))
-        kept, dropped = (
-            objective(each.vector)[0] / objective.unit
-            for each, objective in zip((self, without), objectives, strict=True)
-        )
+        kept, dropped = self._value(blocks), without._value(blocks)
         return without if dropped < kept + settings.FINE_EVIDENCE else self
 
     def pilot(self, blocks: list[Rows] | None = None) -> Pilot:
